@@ -1,0 +1,42 @@
+// What libcutesim offers beyond the CUDA Driver API: its options, the text behind an error, and the
+// counters of a launch. A host finds these with dlsym; a real driver has none of them.
+//
+// A launch runs to its end inside cuLaunchKernel, which returns the kernel's fault. As on hardware,
+// the fault then sticks to the context until it is destroyed or reset. Messages, output and
+// counters belong to the calling thread and last until its next launch (a message, until its next
+// failure).
+#ifndef CUTESIM_H
+#define CUTESIM_H
+
+#include "runtime/cuda_driver.h"
+
+// Options, with the environment variable that cuInit reads for each:
+//   checks             CUTESIM_CHECKS             1 (default) finds races and uninitialised reads
+//   approx_error       CUTESIM_APPROX_ERROR       1 makes .approx err as much as the ISA allows
+//   instruction_limit  CUTESIM_INSTRUCTION_LIMIT  stops a block after this many; 0 (default): never
+//   capability         CUTESIM_CAPABILITY         75, 80, 86, 89 or 90 (default)
+//   sm_count           CUTESIM_SM_COUNT           multiprocessors to report; the default is 4
+//   threads            CUTESIM_THREADS            host threads; 0 (default): one for each core
+
+typedef struct {
+    const char *name; // instructions, shared_bank_conflicts, global_sectors, instructions.mma, ...
+    const char *file; // from .loc, or "ptx" for a module with none; NULL in a total
+    uint32_t line;
+    uint64_t value;
+} CutesimCounter;
+
+// X(result, symbol, (parameters))
+#define CUTESIM_FUNCTIONS(X)                                                                   \
+    X(CUresult, cutesim_set_option, (const char *name, long long value))                       \
+    X(CUresult, cutesim_get_option, (const char *name, long long *value))                      \
+    /* Why the last failing call failed: a kernel's report, a PTX error or a broken rule. */   \
+    X(const char *, cutesim_last_error, (void))                                                \
+    /* What the last launch printed with vprintf, in block order. */                           \
+    X(const char *, cutesim_output, (void))                                                    \
+    /* The last launch's totals, and the same split by source line. Each returns the count. */ \
+    X(size_t, cutesim_counters, (const CutesimCounter **counters))                             \
+    X(size_t, cutesim_line_counters, (const CutesimCounter **counters))                        \
+    /* Stops running kernels with a report of where they are. Safe in a signal handler. */     \
+    X(void, cutesim_interrupt, (void))
+
+#endif
