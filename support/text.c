@@ -1,0 +1,76 @@
+// A string builder that doubles its buffer in the arena.
+#include "support/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// Returns where `length` more bytes may be written. The byte after them is already zero.
+static char *extend(Text *text, size_t length) {
+    size_t needed = text->length + length + 1;
+    if (needed > text->capacity) {
+        size_t capacity = text->length ? 2 * needed : needed;
+        char *bytes = allocate(text->ctx, capacity, 1);
+        if (text->length)
+            memcpy(bytes, text->bytes, text->length);
+        text->bytes = bytes;
+        text->capacity = capacity;
+    }
+    text->length += length;
+    return text->bytes + text->length - length;
+}
+
+void text_append_bytes(Text *text, const char *bytes, size_t length) {
+    if (length)
+        memcpy(extend(text, length), bytes, length);
+}
+
+void text_append(Text *text, const char *string) {
+    text_append_bytes(text, string, strlen(string));
+}
+
+PRINTF_LIKE(2, 0) static void append_list(Text *text, const char *format, va_list arguments) {
+    char small[256];
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(small, sizeof small, format, again);
+    va_end(again);
+    if (length >= (int)sizeof small)
+        (void)vsnprintf(extend(text, (size_t)length), (size_t)length + 1, format, arguments);
+    else if (length > 0)
+        text_append_bytes(text, small, (size_t)length);
+}
+
+void text_printf(Text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(text, format, arguments);
+    va_end(arguments);
+}
+
+const char *text_string(const Text *text) {
+    return text->bytes ? text->bytes : "";
+}
+
+const char *format_list(Context *ctx, const char *format, va_list arguments) {
+    Text text = {.ctx = ctx};
+    append_list(&text, format, arguments);
+    return text_string(&text);
+}
+
+const char *format(Context *ctx, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *string = format_list(ctx, format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+const char *substring(Context *ctx, const char *bytes, size_t length) {
+    Text text = {.ctx = ctx};
+    text_append_bytes(&text, bytes, length);
+    return text_string(&text);
+}
+
+bool same_text(const char *a, const char *b) {
+    return strcmp(a, b) == 0;
+}

@@ -1,0 +1,27 @@
+// Strings built in the arena.
+#ifndef CUTE_SUPPORT_TEXT_H
+#define CUTE_SUPPORT_TEXT_H
+
+#include "support/context.h"
+
+#include <stdarg.h>
+
+// Start one as `Text text = {.ctx = ctx};`.
+typedef struct {
+    Context *ctx;
+    char *bytes;
+    size_t length, capacity;
+} Text;
+
+void text_append(Text *text, const char *string);
+void text_append_bytes(Text *text, const char *bytes, size_t length);
+void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+// What has been written so far, terminated.
+const char *text_string(const Text *text);
+
+const char *format(Context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
+const char *format_list(Context *ctx, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+const char *substring(Context *ctx, const char *bytes, size_t length);
+bool same_text(const char *a, const char *b);
+
+#endif
