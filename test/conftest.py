@@ -1,0 +1,23 @@
+"""Fixtures and the `needs` mark, for every pytest file."""
+
+import os
+
+import pytest
+
+from harness import machine
+
+
+def pytest_configure():
+    os.environ.update(machine.environment())
+
+
+def pytest_runtest_setup(item):
+    wanted = [feature for mark in item.iter_markers("needs") for feature in mark.args]
+    if missing := [feature for feature in wanted if not machine.has(feature)]:
+        pytest.skip(f"Missing required feature(s): {', '.join(missing)}")  # as lit words it
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    """The build under test: programs in bin/, which is on PATH, and libraries in lib/."""
+    return machine.BUILD

@@ -1,0 +1,1 @@
+"""What the lit suite, the pytest suite and the benchmarks share."""

@@ -1,0 +1,90 @@
+"""Finds the build under test, and the optional tools that tests may ask for by name."""
+
+import ctypes
+import functools
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "examples"
+BUILD = Path(os.environ.get("CUTE_BUILD_DIR", ROOT / "build")).resolve()
+SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
+
+# Exit status 1 means bad input, so a sanitizer's report must not be mistaken for it.
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "abort_on_error=1:allocator_may_return_null=1",
+    "UBSAN_OPTIONS": "abort_on_error=1:print_stacktrace=1",
+}
+
+
+def cmake_variable(name: str) -> str:
+    cache = BUILD / "CMakeCache.txt"
+    text = cache.read_text() if cache.exists() else ""
+    match = re.search(rf"^{name}:\w+=(.*)$", text, re.MULTILINE)
+    return match[1] if match else ""
+
+
+def llvm_folders() -> list[Path]:
+    """Where FileCheck, not and split-file are: Debian and conda-forge differ."""
+    config = shutil.which(cmake_variable("CUTE_LLVM_CONFIG") or "llvm-config-22")
+    if not config:
+        return []
+    prefix = Path(subprocess.check_output([config, "--prefix"], text=True).strip())
+    return [prefix / "bin", prefix / "libexec" / "llvm"]
+
+
+@functools.cache
+def search_path() -> str:
+    """A PATH with the build's programs, LLVM's test tools and NVIDIA's tools."""
+    folders: list[Path | str] = [BUILD / "bin", *llvm_folders(), os.environ["PATH"]]
+    folders += ["/usr/local/cuda/bin", SITE_PACKAGES / "nvidia" / "cu13" / "bin"]
+    return os.pathsep.join(map(str, folders))
+
+
+def find_tool(name: str) -> str | None:
+    return shutil.which(name, path=search_path())
+
+
+def cutlass_include() -> Path | None:
+    """The CUTLASS headers that the nvidia-cutlass package carries."""
+    folder = SITE_PACKAGES / "cutlass_library" / "source" / "include"
+    return folder if (folder / "cute" / "tensor.hpp").exists() else None
+
+
+def has_gpu() -> bool:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int(0)
+    return (
+        not driver.cuInit(0)
+        and not driver.cuDeviceGetCount(ctypes.byref(count))
+        and count.value > 0
+    )
+
+
+FEATURES: dict[str, Callable[[], object]] = {
+    "cuobjdump": lambda: find_tool("cuobjdump") and find_tool("nvdisasm"),
+    "cutlass": cutlass_include,
+    "gpu": has_gpu,
+    "nvcc": lambda: find_tool("nvcc"),
+    "ptxas": lambda: find_tool("ptxas"),
+    "triton": lambda: importlib.util.find_spec("triton"),
+}
+
+
+@functools.cache
+def has(feature: str) -> bool:
+    return bool(FEATURES[feature]())
+
+
+def environment() -> dict[str, str]:
+    """The variables that every test runs under."""
+    return {"PATH": search_path(), "CUTE_BUILD_DIR": str(BUILD), **SANITIZER_OPTIONS}
