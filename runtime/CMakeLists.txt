@@ -1,0 +1,14 @@
+# cutert is the shared library, which exports only cutert.h. cute-run also needs the signatures
+# behind it, so it links the same code as cutert_internal.
+add_library(cutert_objects OBJECT
+  bind.c device.c element.c error.c file.c footprint.c formula.c launch.c module.c record.c
+  sexpr.c solver.c tensor_map.c)
+target_compile_definitions(cutert_objects PRIVATE CUTESIM_SONAME="libcutesim.so")
+
+add_library(cutert SHARED $<TARGET_OBJECTS:cutert_objects>)
+set_target_properties(cutert PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(cutert INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(cutert PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(cutert_internal STATIC $<TARGET_OBJECTS:cutert_objects>)
+target_link_libraries(cutert_internal PUBLIC ${CMAKE_DL_LIBS})

@@ -1,0 +1,11 @@
+// Checks a launch's arguments against a signature, and learns the run-time names from them.
+#ifndef CUTE_RUNTIME_BIND_H
+#define CUTE_RUNTIME_BIND_H
+
+#include "runtime/formula.h"
+
+// Fills in `bindings->names`. On success the arguments have the signature's types and layouts,
+// and every requirement holds.
+CuteStatus bind_arguments(Bindings *bindings, int count);
+
+#endif

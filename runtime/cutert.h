@@ -1,0 +1,130 @@
+// libcutert: loads the PTX that cutec writes, checks arguments against its signatures, and
+// launches.
+//
+// Every function may be called from any thread. None prints, exits, or leaves the thread's current
+// CUDA context changed. docs/runtime.md is the manual.
+#ifndef CUTERT_H
+#define CUTERT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CUTE_API __attribute__((visibility("default")))
+
+typedef enum {
+    CUTE_OK,
+    CUTE_ERROR_ARGUMENT,  // the arguments break the signature; nothing was launched
+    CUTE_ERROR_MODULE,    // the PTX is missing, damaged, or not for this device
+    CUTE_ERROR_NO_DEVICE, // no driver, no GPU, or no simulator
+    CUTE_ERROR_DRIVER,    // a driver call failed, or a kernel faulted
+    CUTE_ERROR_MEMORY,    // the host or the device has too little memory
+} CuteStatus;
+
+// Why this thread's last failing call failed. Further lines, if any, are notes.
+CUTE_API const char *cute_last_error(void);
+
+// Devices
+
+typedef struct CuteDevice CuteDevice;
+typedef struct CUstream_st *CuteStream; // a CUstream or cudaStream_t; NULL is the default stream
+
+typedef enum {
+    CUTE_DEVICE_DEFAULT, // as the variable CUTE_DEVICE says (gpu, sim or auto), otherwise a GPU
+    CUTE_DEVICE_GPU,
+    CUTE_DEVICE_SIM,
+    CUTE_DEVICE_AUTO, // a GPU if there is one, otherwise the simulator
+} CuteDeviceKind;
+
+// An ordinal that means this thread's current context or, if it has none, device 0.
+enum { CUTE_CURRENT_DEVICE = -1 };
+
+// Any other ordinal means that device's primary context, which the CUDA runtime and PyTorch use.
+CUTE_API CuteStatus cute_device_open(CuteDevice **device, CuteDeviceKind kind, int ordinal);
+// Unload the device's modules and free its memory first. NULL is allowed.
+CUTE_API void cute_device_close(CuteDevice *device);
+CUTE_API const char *cute_device_name(const CuteDevice *device);
+CUTE_API bool cute_device_is_simulator(const CuteDevice *device);
+
+// Device memory, for hosts that have no allocator of their own. Zero bytes give NULL. The copies
+// run in the default stream and are complete on return.
+CUTE_API CuteStatus cute_allocate(const CuteDevice *device, void **memory, size_t bytes);
+CUTE_API void cute_free(const CuteDevice *device, void *memory);
+CUTE_API CuteStatus cute_upload(const CuteDevice *device, void *to, const void *from, size_t bytes);
+CUTE_API CuteStatus cute_download(const CuteDevice *device, void *to, const void *from,
+                                  size_t bytes);
+// Waits for the work in `stream`, and reports a fault in it.
+CUTE_API CuteStatus cute_synchronize(const CuteDevice *device, CuteStream stream);
+
+// Modules
+
+typedef struct CuteModule CuteModule;
+typedef struct CuteKernel CuteKernel;
+
+// `ptx` need not be terminated, and may be freed on return.
+CUTE_API CuteStatus cute_module_load(CuteModule **module, const CuteDevice *device, const char *ptx,
+                                     size_t length);
+CUTE_API CuteStatus cute_module_load_file(CuteModule **module, const CuteDevice *device,
+                                          const char *path);
+// NULL is allowed.
+CUTE_API void cute_module_unload(CuteModule *module);
+// A NULL `name` means the module's only kernel. The kernel lives as long as its module.
+CUTE_API CuteStatus cute_module_kernel(const CuteKernel **kernel, const CuteModule *module,
+                                       const char *name);
+
+// Launches
+
+// The language's `int` is CUTE_I64. A tf32 parameter also takes CUTE_F32.
+// clang-format off
+typedef enum {
+    CUTE_F64, CUTE_F32, CUTE_TF32, CUTE_F16, CUTE_BF16, CUTE_E4M3, CUTE_E5M2,
+    CUTE_I4, CUTE_I8, CUTE_I16, CUTE_I32, CUTE_I64,
+    CUTE_U4, CUTE_U8, CUTE_U16, CUTE_U32, CUTE_U64,
+    CUTE_BOOL,
+} CuteType;
+// clang-format on
+
+typedef enum { CUTE_SCALAR, CUTE_TENSOR, CUTE_CONST_TENSOR } CuteArgumentKind;
+
+typedef struct {
+    CuteArgumentKind kind;
+    CuteType type;
+    const void *data; // a scalar's value on the host, or a tensor's first element on the device
+    int rank;         // one dimension for each leaf of the signature's shape
+    const int64_t *shape;
+    const int64_t *strides; // in elements; NULL means row-major with no padding
+} CuteArgument;
+
+static inline CuteArgument cute_scalar(CuteType type, const void *value) {
+    CuteArgument argument = {CUTE_SCALAR, type, value, 0, NULL, NULL};
+    return argument;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through `data`
+static inline CuteArgument cute_tensor(CuteType type, void *data, int rank, const int64_t *shape,
+                                       const int64_t *strides) {
+    CuteArgument argument = {CUTE_TENSOR, type, data, rank, shape, strides};
+    return argument;
+}
+
+// A tensor that a `mut` parameter refuses.
+static inline CuteArgument cute_const_tensor(CuteType type, const void *data, int rank,
+                                             const int64_t *shape, const int64_t *strides) {
+    CuteArgument argument = {CUTE_CONST_TENSOR, type, data, rank, shape, strides};
+    return argument;
+}
+
+// Checks the arguments, one for each declared parameter, and queues the kernel in `stream`. It
+// neither allocates nor waits, so a CUDA graph can capture it.
+CUTE_API CuteStatus cute_launch(const CuteKernel *kernel, CuteStream stream,
+                                const CuteArgument *arguments, int count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,196 @@
+// Loads PTX: reads its launch record, hands the text to the driver, and readies each kernel.
+#include "runtime/module.h"
+
+#include "runtime/error.h"
+#include "runtime/file.h"
+#include "runtime/tensor_map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PORTABLE_CLUSTER_SIZE = 8 };
+
+// PTX runs on any later device, unless its target ends in a (that device) or f (that family).
+static CuteStatus check_target(const CuteDevice *device, const char *target) {
+    char *suffix = NULL;
+    long wanted = strncmp(target, "sm_", 3) == 0 ? strtol(target + 3, &suffix, 10) : 0;
+    if (wanted <= 0)
+        return FAILURE(CUTE_ERROR_MODULE, "unknown target '%s'", target);
+    int have = device->capability;
+    if (have < wanted || (*suffix == 'a' && have != wanted) ||
+        (*suffix == 'f' && have / 10 != wanted / 10))
+        return FAILURE(CUTE_ERROR_MODULE, "the PTX is for %s, and %s is sm_%d", target,
+                       device->name, have);
+    return CUTE_OK;
+}
+
+static CuteStatus refuse_version(const CuteDevice *device, const char *ptx) {
+    int version = 0;
+    TRY(DRIVER(device, cuDriverGetVersion, &version));
+    const char *directive = strstr(ptx, "\n.version");
+    directive = directive ? directive + 1 : "its version";
+    return FAILURE(CUTE_ERROR_MODULE,
+                   "the driver, for CUDA %d.%d, is too old for PTX of %.*s\nupdate the driver",
+                   version / 1000, version % 1000 / 10, (int)strcspn(directive, "\r\n"), directive);
+}
+
+static CuteStatus compile(CuteModule *module) {
+    const CuteDevice *device = module->device;
+    if (!device->driver.cuModuleLoadDataEx)
+        return driver_lacks("cuModuleLoadDataEx");
+    char log[4096] = "";
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)(sizeof log - 1)};
+    CUmodule handle = NULL;
+    CUresult result =
+        device->driver.cuModuleLoadDataEx(&handle, module->record.text, 2, options, values);
+    if (result == CUDA_SUCCESS) {
+        module->handle = handle;
+        return CUTE_OK;
+    }
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+        return refuse_version(device, module->record.text);
+    CuteStatus status = driver_status(device, "cuModuleLoadDataEx", result);
+    if (log[0] && !strstr(cute_last_error(), log))
+        error_append("\n%s", log);
+    return result == CUDA_ERROR_INVALID_PTX || result == CUDA_ERROR_INVALID_IMAGE
+               ? CUTE_ERROR_MODULE
+               : status;
+}
+
+static CuteStatus count_resident_clusters(const CuteDevice *device, CuteKernel *kernel) {
+    const Signature *signature = kernel->signature;
+    if (!signature->has_cluster) {
+        int blocks = 0;
+        TRY(DRIVER(device, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, kernel->function,
+                   (int)signature->block, signature->shared));
+        kernel->max_clusters = blocks * device->sm_count;
+        return CUTE_OK;
+    }
+    const unsigned *size = signature->cluster;
+    if (size[0] * size[1] * size[2] > PORTABLE_CLUSTER_SIZE)
+        TRY(DRIVER(device, cuFuncSetAttribute, kernel->function,
+                   CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
+    CUlaunchAttribute cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                 {.clusterDim = {size[0], size[1], size[2]}}};
+    CUlaunchConfig config = {size[0], size[1],           size[2], signature->block, 1,
+                             1,       signature->shared, NULL,    &cluster,         1};
+    return DRIVER(device, cuOccupancyMaxActiveClusters, &kernel->max_clusters, kernel->function,
+                  &config);
+}
+
+static CuteStatus prepare_kernel(CuteModule *module, CuteKernel *kernel) {
+    const CuteDevice *device = module->device;
+    const Signature *signature = kernel->signature;
+    if (signature->shared > (unsigned)device->shared_limit)
+        return FAILURE(CUTE_ERROR_MODULE, "%s needs %u bytes of shared memory, and %s has %d",
+                       signature->name, signature->shared, device->name, device->shared_limit);
+    if (DRIVER(device, cuModuleGetFunction, &kernel->function, module->handle, signature->name) !=
+        CUTE_OK) {
+        error_prefix(signature->name);
+        return CUTE_ERROR_MODULE;
+    }
+    if (signature->shared)
+        TRY(DRIVER(device, cuFuncSetAttribute, kernel->function,
+                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)signature->shared));
+    TRY(count_resident_clusters(device, kernel));
+    // A grid of max_clusters would otherwise be empty, and quietly do nothing.
+    if (kernel->max_clusters == 0)
+        return FAILURE(
+            CUTE_ERROR_MODULE,
+            "not one %s of %s fits %s, with %u threads and %u bytes of shared memory a block",
+            signature->has_cluster ? "cluster" : "block", signature->name, device->name,
+            signature->block, signature->shared);
+    if (signature->map_count && !module->stand_in) {
+        static const char zeros[STAND_IN_BYTES];
+        TRY(cute_allocate(device, &module->stand_in, sizeof zeros));
+        TRY(cute_upload(device, module->stand_in, zeros, sizeof zeros));
+    }
+    return CUTE_OK;
+}
+
+static CuteStatus prepare_kernels(CuteModule *module) {
+    TRY(check_target(module->device, module->record.target));
+    TRY(compile(module));
+    CuteKernel *kernel = module->kernels;
+    for (const Signature *signature = module->record.kernels; signature;
+         signature = signature->next) {
+        *kernel = (CuteKernel){.module = module, .signature = signature};
+        TRY(prepare_kernel(module, kernel++));
+    }
+    return CUTE_OK;
+}
+
+static CuteStatus prepare_module(CuteModule *module) {
+    RETURN_IN_CONTEXT(module->device, prepare_kernels(module));
+}
+
+CuteStatus module_load(CuteModule **module, const CuteDevice *device, const char *name,
+                       const char *ptx, size_t length) {
+    *module = NULL;
+    Record record;
+    TRY(record_parse(&record, name, ptx, length));
+    CuteModule *loaded =
+        calloc(1, sizeof(CuteModule) + (size_t)record.kernel_count * sizeof(CuteKernel));
+    if (!loaded) {
+        record_free(&record);
+        return FAILURE(CUTE_ERROR_MEMORY, "out of memory");
+    }
+    loaded->device = device;
+    loaded->record = record;
+    CuteStatus status = prepare_module(loaded);
+    if (status == CUTE_OK) {
+        *module = loaded;
+    } else {
+        error_prefix(name);
+        cute_module_unload(loaded);
+    }
+    return status;
+}
+
+CuteStatus cute_module_load(CuteModule **module, const CuteDevice *device, const char *ptx,
+                            size_t length) {
+    return module_load(module, device, "<ptx>", ptx, length);
+}
+
+CuteStatus cute_module_load_file(CuteModule **module, const CuteDevice *device, const char *path) {
+    *module = NULL;
+    FileContents ptx;
+    TRY(file_read(&ptx, path));
+    CuteStatus status = module_load(module, device, path, ptx.bytes, ptx.length);
+    free(ptx.bytes);
+    return status;
+}
+
+void cute_module_unload(CuteModule *module) {
+    if (!module)
+        return;
+    bool has_pushed = false;
+    cute_free(module->device, module->stand_in);
+    if (module->handle && device_enter(module->device, &has_pushed) == CUTE_OK) {
+        module->device->driver.cuModuleUnload(module->handle);
+        device_leave(module->device, has_pushed);
+    }
+    record_free(&module->record);
+    free(module);
+}
+
+CuteStatus cute_module_kernel(const CuteKernel **kernel, const CuteModule *module,
+                              const char *name) {
+    int count = module->record.kernel_count;
+    for (int i = 0; i < count; i++) {
+        *kernel = &module->kernels[i];
+        if (name ? strcmp((*kernel)->signature->name, name) == 0 : count == 1)
+            return CUTE_OK;
+    }
+    *kernel = NULL;
+    if (count == 0)
+        return FAILURE(CUTE_ERROR_MODULE, "the module has no kernel");
+    if (name)
+        error_begin("the module has no kernel named '%s', only ", name);
+    else
+        error_begin("the module has %d kernels, so one must be named: ", count);
+    for (int i = 0; i < count; i++)
+        error_append("%s%s", i ? ", " : "", module->kernels[i].signature->name);
+    return CUTE_ERROR_MODULE;
+}

@@ -1,0 +1,117 @@
+// Repairs one broken condition at a time by raising a name. Names only rise, so for the usual mix
+// of lower bounds and divisibility this ends at the least solution. A jump is only a guess, made
+// as if the condition were linear: every condition is evaluated again afterwards.
+#include "runtime/solver.h"
+
+#include "runtime/footprint.h"
+#include "runtime/record.h"
+
+enum { STEP_LIMIT = 4096 };
+
+typedef struct {
+    Bindings *bindings;
+    NameSet loose;
+    bool is_stuck;
+} Solver;
+
+// left `op` right, where op is ==, < or <=.
+typedef struct {
+    FormulaOp op;
+    const Formula *left, *right;
+} Comparison;
+
+// How far the comparison is from holding, with the name raised by `rise`.
+static bool shortfall(Bindings *bindings, Comparison comparison, int name, int rise,
+                      __int128 *result) {
+    int64_t left = 0;
+    int64_t right = 0;
+    bindings->names[name] += rise;
+    bool has_value = !formula_try(comparison.left, bindings, &left) &&
+                     !formula_try(comparison.right, bindings, &right);
+    bindings->names[name] -= rise;
+    *result = (__int128)left - right + (comparison.op == OP_LESS);
+    return has_value;
+}
+
+// How far to raise `name` to make the comparison hold, or 0 if raising it does not seem to help.
+static __int128 jump(Bindings *bindings, Comparison comparison, int name) {
+    __int128 here = 0;
+    __int128 next = 0;
+    if (bindings->names[name] == INT64_MAX || !shortfall(bindings, comparison, name, 0, &here) ||
+        !shortfall(bindings, comparison, name, 1, &next) || here == next)
+        return 0;
+    int64_t modulus = 0;
+    if (comparison.left->op == OP_MODULO && next == here + 1 && here > 0 &&
+        !formula_try(comparison.left->operands->next, bindings, &modulus))
+        return modulus - here; // the remainder must wrap round
+    __int128 steps = here / (here - next);
+    return (here > 0) != (here > next) ? 0 : steps + (steps == 0);
+}
+
+static void repair(Solver *solver, NameSet names, const Comparison *comparison) {
+    int name = __builtin_ctzll(names);
+    __int128 rise = 1;
+    for (NameSet rest = names; comparison && rest; rest &= rest - 1) {
+        __int128 guess = jump(solver->bindings, *comparison, __builtin_ctzll(rest));
+        if (guess > 0) {
+            name = __builtin_ctzll(rest);
+            rise = guess;
+            break;
+        }
+    }
+    int64_t *value = &solver->bindings->names[name];
+    solver->is_stuck = rise > INT64_MAX - *value;
+    *value += solver->is_stuck ? 0 : (int64_t)rise;
+}
+
+// Each `mend` returns whether its condition was broken, having taken one step to repair it.
+static bool mend_condition(Solver *solver, const Formula *condition) {
+    NameSet names = condition->names & solver->loose;
+    int64_t value = 0;
+    if (!names || (!formula_try(condition, solver->bindings, &value) && value))
+        return false;
+    const Formula *left = condition->operands;
+    FormulaOp op = condition->op;
+    if (op == OP_AND && (mend_condition(solver, left) || mend_condition(solver, left->next)))
+        return true;
+    if (op == OP_EQUAL || op == OP_LESS || op == OP_AT_MOST)
+        repair(solver, names, &(Comparison){op, left, left->next});
+    else
+        repair(solver, names, NULL);
+    return true;
+}
+
+static bool mend_leaf(Solver *solver, const Formula *leaf, int64_t actual) {
+    NameSet names = leaf->names & solver->loose;
+    int64_t value = 0;
+    if (!names || (!formula_try(leaf, solver->bindings, &value) && value == actual))
+        return false;
+    repair(solver, names,
+           &(Comparison){OP_EQUAL, leaf, &(Formula){.op = OP_INTEGER, .value = actual}});
+    return true;
+}
+
+static bool mend_any(Solver *solver, bool match_layouts) {
+    const Signature *signature = solver->bindings->signature;
+    for (int p = 0; match_layouts && p < signature->parameter_count; p++) {
+        const Parameter *parameter = &signature->parameters[p];
+        const CuteArgument *tensor = &solver->bindings->arguments[p];
+        for (int i = 0; i < parameter->rank; i++)
+            if (mend_leaf(solver, parameter->shape[i], tensor->shape[i]) ||
+                (tensor_stride_matters(tensor, i) &&
+                 mend_leaf(solver, parameter->stride[i], tensor_stride(tensor, i))))
+                return true;
+    }
+    for (int i = 0; i < signature->requirement_count; i++)
+        if (mend_condition(solver, signature->requirements[i].condition))
+            return true;
+    return false;
+}
+
+bool solve_names(Bindings *bindings, NameSet loose, bool match_layouts) {
+    Solver solver = {bindings, loose, false};
+    for (int step = 0; step < STEP_LIMIT && !solver.is_stuck; step++)
+        if (!mend_any(&solver, match_layouts))
+            return true;
+    return false;
+}

@@ -1,0 +1,166 @@
+// Reads the command line. What it can mean for the kernel is checked later, with the signature.
+#include "tools/cute-run/options.h"
+
+#include "runtime/device.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+// clang-format off
+const char usage[] =
+    "usage: cute-run FILE.cute|FILE.ptx [OPTION]... [NAME=VALUE]...\n"
+    "Runs one kernel. NAME=VALUE gives a scalar, a size, a stride, or a tensor as a .npy file.\n"
+    "A tensor that is not given is random, or zero if it is mut.\n"
+    "\n"
+    "  --kernel=NAME          which kernel, if the file has several\n"
+    "  --device=auto|gpu|sim  the default is $CUTE_DEVICE, or auto: a GPU if there is one\n"
+    "  -D NAME=VALUE, -I DIR, --arch=ARCH\n"
+    "                         passed to cutec\n"
+    "  --offset NAME=N        start a tensor N elements past an aligned address\n"
+    "  --seed=N               for random tensors; the default is 0\n"
+    "  --save NAME=OUT.npy    write a tensor after the run\n"
+    "  --expect NAME=REF.npy  fail unless |tensor - REF| <= atol + rtol * |REF|\n"
+    "  --rtol=X, --atol=X     the defaults depend on the element type\n"
+    "  --stats[=lines]        print the simulator's counters, in total or by source line\n"
+    "  --time                 time the kernel on a GPU\n"
+    "  --help, --version\n";
+// clang-format on
+
+enum {
+    POSITIONAL = 1,
+    KERNEL = 256,
+    DEVICE,
+    ARCH,
+    OFFSET,
+    SEED,
+    SAVE,
+    EXPECT,
+    RTOL,
+    ATOL,
+    STATS,
+    TIME,
+    VERSION
+};
+
+static const struct option long_options[] = {
+    {"kernel", required_argument, NULL, KERNEL}, {"device", required_argument, NULL, DEVICE},
+    {"arch", required_argument, NULL, ARCH},     {"offset", required_argument, NULL, OFFSET},
+    {"seed", required_argument, NULL, SEED},     {"save", required_argument, NULL, SAVE},
+    {"expect", required_argument, NULL, EXPECT}, {"rtol", required_argument, NULL, RTOL},
+    {"atol", required_argument, NULL, ATOL},     {"stats", optional_argument, NULL, STATS},
+    {"time", no_argument, NULL, TIME},           {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, VERSION},     {0},
+};
+
+bool is_cute_source(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && same_text(dot, ".cute");
+}
+
+static void add_setting(Context *ctx, Settings *settings, const char *flag, const char *text) {
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text || !equals[1])
+        fail(ctx, "expected %sNAME=VALUE, not '%s'", flag, text);
+    Setting setting = {substring(ctx, text, (size_t)(equals - text)), equals + 1};
+    for (int i = 0; i < settings->count; i++)
+        if (same_text(settings->items[i].name, setting.name))
+            fail(ctx, "%s%s is given twice", flag, setting.name);
+    PUSH(ctx, *settings, setting);
+}
+
+static CuteDeviceKind parse_device(Context *ctx, const char *text) {
+    CuteDeviceKind kind = device_kind_named(text);
+    if (kind == CUTE_DEVICE_DEFAULT)
+        fail(ctx, "--device takes auto, gpu or sim, not '%s'", text);
+    return kind;
+}
+
+static double parse_tolerance(Context *ctx, const char *flag, const char *text) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (end == text || *end || !isfinite(value) || value < 0)
+        fail(ctx, "%s takes a number that is not negative, not '%s'", flag, text);
+    return value;
+}
+
+static uint64_t parse_seed(Context *ctx, const char *text) {
+    errno = 0;
+    uint64_t seed = strtoull(text, NULL, 10);
+    if (errno || !*text || text[strspn(text, "0123456789")])
+        fail(ctx, "--seed takes a whole number, not '%s'", text);
+    return seed;
+}
+
+static void add_positional(Context *ctx, Options *options, const char *text) {
+    if (options->input)
+        add_setting(ctx, &options->values, "", text);
+    else
+        options->input = text;
+}
+
+static void add_compiler_flag(Context *ctx, Options *options, const char *flag, const char *value) {
+    if (!*value)
+        fail(ctx, "%s needs a value", flag);
+    PUSH(ctx, options->compiler_flags, format(ctx, "%s%s", flag, value));
+}
+
+static void apply(Context *ctx, Options *options, int option, const char *value) {
+    switch (option) {
+    case POSITIONAL: add_positional(ctx, options, value); break;
+    case 'D': add_compiler_flag(ctx, options, "-D", value); break;
+    case 'I': add_compiler_flag(ctx, options, "-I", value); break;
+    case ARCH: add_compiler_flag(ctx, options, "--arch=", value); break;
+    case KERNEL: options->kernel = value; break;
+    case DEVICE: options->device = parse_device(ctx, value); break;
+    case OFFSET: add_setting(ctx, &options->offsets, "--offset ", value); break;
+    case SAVE: add_setting(ctx, &options->saves, "--save ", value); break;
+    case EXPECT: add_setting(ctx, &options->expectations, "--expect ", value); break;
+    case SEED: options->seed = parse_seed(ctx, value); break;
+    case RTOL: options->rtol = parse_tolerance(ctx, "--rtol", value); break;
+    case ATOL: options->atol = parse_tolerance(ctx, "--atol", value); break;
+    case TIME: options->wants_time = true; break;
+    case VERSION: options->wants_version = true; break;
+    case STATS:
+        if (*value && !same_text(value, "lines"))
+            fail(ctx, "--stats takes lines or nothing, not '%s'", value);
+        options->stats = *value ? STATS_LINES : STATS_TOTALS;
+        break;
+    default: options->wants_help = true; break;
+    }
+}
+
+static void check_together(Context *ctx, const Options *options) {
+    if (!options->input)
+        fail(ctx, "no input file");
+    if (options->compiler_flags.count && !is_cute_source(options->input))
+        fail(ctx, "%s is for the compiler, and '%s' is not a .cute file",
+             options->compiler_flags.items[0], options->input);
+    if (options->stats && options->wants_time)
+        fail(ctx, "--stats needs the simulator and --time needs a GPU; ask for one at a time");
+    if ((options->rtol >= 0 || options->atol >= 0) && !options->expectations.count)
+        fail(ctx, "a tolerance means nothing without --expect");
+}
+
+Options options_parse(Context *ctx, int count, char **arguments) {
+    Options options = {.rtol = -1, .atol = -1};
+    for (;;) {
+        const char *word = arguments[optind];
+        int option = getopt_long(count, arguments, "-:D:I:h", long_options, NULL);
+        if (option == -1)
+            break;
+        if (option == '?')
+            fail(ctx, "unknown option '%s'", word);
+        if (option == ':')
+            fail(ctx, "%s needs a value", word);
+        apply(ctx, &options, option, optarg ? optarg : "");
+    }
+    for (int i = optind; i < count; i++) // after "--"
+        add_positional(ctx, &options, arguments[i]);
+    if (!options.wants_help && !options.wants_version)
+        check_together(ctx, &options);
+    return options;
+}

@@ -1,0 +1,31 @@
+// The command line of cute-run.
+#ifndef CUTE_RUN_OPTIONS_H
+#define CUTE_RUN_OPTIONS_H
+
+#include "runtime/cutert.h"
+#include "support/context.h"
+
+typedef struct {
+    const char *name, *value;
+} Setting;
+
+typedef LIST(Setting) Settings;
+
+typedef struct {
+    const char *input, *kernel;
+    CuteDeviceKind device;
+    LIST(const char *) compiler_flags;
+    Settings values, saves, expectations, offsets;
+    double rtol, atol; // negative unless given
+    uint64_t seed;
+    enum { STATS_NONE, STATS_TOTALS, STATS_LINES } stats;
+    bool wants_time, wants_help, wants_version;
+} Options;
+
+extern const char usage[];
+
+// Fails on wrong usage.
+Options options_parse(Context *ctx, int count, char **arguments);
+bool is_cute_source(const char *path);
+
+#endif

@@ -1,0 +1,151 @@
+// The steps of a run, in order, and the memory that they hold.
+#include "tools/cute-run/run.h"
+
+#include "tools/cute-run/npy.h"
+#include "tools/output_file.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void run_check(Run *run, CuteStatus status) {
+    if (status != CUTE_OK)
+        fail(run->ctx, "%s", cute_last_error());
+}
+
+// The list grows first, since that may fail.
+static void **new_host_slot(Run *run) {
+    PUSH(run->ctx, run->host_memory, NULL);
+    return &run->host_memory.items[run->host_memory.count - 1];
+}
+
+void *run_allocate(Run *run, size_t bytes) {
+    void **slot = new_host_slot(run);
+    if (!(*slot = malloc(bytes ? bytes : 1)))
+        fail(run->ctx, "cannot allocate %zu bytes", bytes);
+    return *slot;
+}
+
+FileContents run_read_file(Run *run, const char *path) {
+    void **slot = new_host_slot(run);
+    FileContents contents;
+    run_check(run, file_read(&contents, path));
+    *slot = contents.bytes;
+    return contents;
+}
+
+void run_free(Run *run) {
+    for (int i = 0; i < run->host_memory.count; i++)
+        free(run->host_memory.items[i]);
+    for (int i = 0; i < run->device_memory.count; i++)
+        cute_free(run->device, run->device_memory.items[i]);
+    cute_module_unload(run->module);
+    cute_device_close(run->device);
+}
+
+static void open_device(Run *run) {
+    const Options *options = &run->options;
+    const char *setting = getenv("CUTE_DEVICE");
+    CuteDeviceKind kind = options->device;
+    if (kind == CUTE_DEVICE_DEFAULT)
+        kind = device_kind_named(setting && *setting ? setting : "auto");
+    if (kind == CUTE_DEVICE_AUTO && (options->stats || options->wants_time))
+        kind = options->stats ? CUTE_DEVICE_SIM : CUTE_DEVICE_GPU;
+    if (cute_device_open(&run->device, kind, 0) != CUTE_OK)
+        fail(run->ctx, "%s%s", cute_last_error(),
+             options->wants_time ? "\n--time needs a GPU" : "");
+    bool is_simulator = cute_device_is_simulator(run->device);
+    if (options->wants_time && is_simulator)
+        fail(run->ctx, "--time needs a GPU\nthe simulator does not predict time; --stats prints "
+                       "what it counts");
+    if (options->stats && !is_simulator)
+        fail(run->ctx, "--stats needs the simulator, and the device is %s",
+             cute_device_name(run->device));
+}
+
+static void load_kernel(Run *run) {
+    const char *input = run->options.input;
+    if (is_cute_source(input)) {
+        FileContents ptx = compile_source(run);
+        CuteStatus status = module_load(&run->module, run->device, input, ptx.bytes, ptx.length);
+        free(ptx.bytes);
+        run_check(run, status);
+    } else {
+        run_check(run, cute_module_load_file(&run->module, run->device, input));
+    }
+    if (cute_module_kernel(&run->kernel, run->module, run->options.kernel) != CUTE_OK)
+        fail(run->ctx, "%s: %s%s", input, cute_last_error(),
+             run->module->record.kernel_count ? "\nchoose one with --kernel=NAME" : "");
+}
+
+static void (*stop_simulator)(void);
+
+static void on_interrupt(int number) {
+    (void)number;
+    stop_simulator(); // NOLINT(bugprone-signal-handler): documented as safe in a handler
+}
+
+// On the simulator, an interrupt ends the launch with a report of where the kernel was.
+static void launch(Run *run) {
+    const Driver *driver = &run->device->driver;
+    struct sigaction before;
+    sigaction(SIGINT, NULL, &before);
+    stop_simulator = driver->cutesim_interrupt;
+    if (stop_simulator)
+        sigaction(SIGINT,
+                  &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND},
+                  NULL);
+    CuteStatus status = cute_launch(run->kernel, NULL, run->arguments, run->count);
+    sigaction(SIGINT, &before, NULL);
+    if (driver->cutesim_output)
+        (void)fputs(driver->cutesim_output(), stdout);
+    (void)fflush(stdout);
+    run_check(run, status);
+    run_check(run, cute_synchronize(run->device, NULL));
+    (void)fprintf(stderr, "cute-run: ran %s on %s\n", run->kernel->signature->name,
+                  driver->cutesim_output ? "the simulator" : cute_device_name(run->device));
+}
+
+static void print_counters(const Run *run) {
+    const Driver *driver = &run->device->driver;
+    const CutesimCounter *counters = NULL;
+    size_t count = run->options.stats == STATS_LINES ? driver->cutesim_line_counters(&counters)
+                                                     : driver->cutesim_counters(&counters);
+    for (size_t i = 0; i < count; i++) {
+        if (counters[i].file)
+            (void)printf("%s:%" PRIu32 ": ", counters[i].file, counters[i].line);
+        (void)printf("%s: %" PRIu64 "\n", counters[i].name, counters[i].value);
+    }
+}
+
+static void save(Run *run, const Operand *operand) {
+    size_t size = npy_size(run->ctx, &operand->image);
+    unsigned char *file = run_allocate(run, size);
+    npy_format(run->ctx, &operand->image, file);
+    write_output_file(run->ctx, operand->save_path, file, size);
+}
+
+void run_kernel(Run *run) {
+    open_device(run);
+    load_kernel(run);
+    read_operands(run);
+    choose_strides(run);
+    for (int i = 0; i < run->count; i++)
+        if (run->operands[i].parameter->is_tensor)
+            fill_image(run, &run->operands[i]);
+    upload_images(run, run->arguments);
+    launch(run);
+    if (run->options.stats)
+        print_counters(run);
+    for (int i = 0; i < run->count; i++)
+        download_image(run, i);
+    for (int i = 0; i < run->count; i++)
+        if (run->operands[i].save_path)
+            save(run, &run->operands[i]);
+    for (int i = 0; i < run->count; i++)
+        if (run->operands[i].expected.path)
+            compare_with_expected(run, &run->operands[i]);
+    if (run->options.wants_time)
+        time_kernel(run);
+}

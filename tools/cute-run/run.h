@@ -1,0 +1,75 @@
+// One run of one kernel, and its steps. Each step fails through the context.
+#ifndef CUTE_RUN_RUN_H
+#define CUTE_RUN_RUN_H
+
+#include "runtime/file.h"
+#include "runtime/module.h"
+#include "tools/cute-run/array.h"
+#include "tools/cute-run/options.h"
+
+typedef struct {
+    const char *path; // NULL if there is no such file
+    Array array;
+} ArrayFile;
+
+// What one parameter is given, and where it goes.
+typedef struct {
+    const Parameter *parameter;
+    uint64_t scalar; // its bits
+    ArrayFile given, expected;
+    const char *save_path;
+    int64_t offset; // in elements, past an aligned address
+    Array image;    // a tensor as it lies on the device, padding and all
+    size_t image_size;
+} Operand;
+
+typedef struct {
+    Context *ctx;
+    Options options;
+    CuteDevice *device;
+    CuteModule *module;
+    const CuteKernel *kernel;
+    int compiler_status; // if it is not 0, cutec has already said why
+    int count;           // of parameters
+    Operand operands[MAX_PARAMETERS];
+    CuteArgument arguments[MAX_PARAMETERS];
+    Bindings bindings;
+    NameSet known; // the names that the user or an array has fixed
+    LIST(void *) host_memory;
+    LIST(void *) device_memory;
+} Run;
+
+// run.c
+
+void run_kernel(Run *run);
+void run_free(Run *run);
+// Fails with the runtime's message unless `status` is CUTE_OK.
+void run_check(Run *run, CuteStatus status);
+// Each lasts until run_free. Tensors may be far larger than the context's arena allows.
+void *run_allocate(Run *run, size_t bytes);
+FileContents run_read_file(Run *run, const char *path);
+
+// compile.c: the PTX for the input file. The caller frees it.
+FileContents compile_source(Run *run);
+
+// operands.c: reads the scalars and arrays, and finds every tensor's shape.
+void read_operands(Run *run);
+
+// strides.c: gives a value to each stride that the user left open.
+void choose_strides(Run *run);
+
+// image.c
+
+void fill_image(Run *run, Operand *operand);
+// Copies the images to new device memory, and points `arguments` at it.
+void upload_images(Run *run, CuteArgument *arguments);
+// Reads tensor `index` back into its image. Fails if the kernel wrote where it must not.
+void download_image(Run *run, int index);
+
+// compare.c: prints how well a tensor matches --expect, or fails.
+void compare_with_expected(Run *run, const Operand *operand);
+
+// timing.c
+void time_kernel(Run *run);
+
+#endif

@@ -1,0 +1,83 @@
+// Writes to a temporary file beside the target, and renames it into place.
+#include "tools/output_file.h"
+
+#include "support/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Each of these returns 0 or an errno value.
+
+static int write_and_close(int descriptor, const char *bytes, size_t length) {
+    if (descriptor < 0)
+        return errno;
+    int error = 0;
+    while (length && !error) {
+        ssize_t count = write(descriptor, bytes, length);
+        if (count < 0) {
+            error = errno == EINTR ? 0 : errno;
+        } else {
+            bytes += count;
+            length -= (size_t)count;
+        }
+    }
+    return close(descriptor) != 0 && !error ? errno : error;
+}
+
+static int replace(const char *target, char *temporary, mode_t mode, const void *bytes,
+                   size_t length) {
+    int descriptor = mkstemp(temporary);
+    if (descriptor < 0)
+        return errno;
+    (void)fchmod(descriptor, mode); // some file systems have no modes
+    int error = write_and_close(descriptor, bytes, length);
+    if (!error && rename(temporary, target) != 0)
+        error = errno;
+    if (error)
+        unlink(temporary);
+    return error;
+}
+
+static int write_path(Context *ctx, const char *path, const void *bytes, size_t length) {
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) // a pipe or a device, which must not be replaced
+        return write_and_close(open(path, O_WRONLY), bytes, length);
+    if (exists && access(path, W_OK) != 0)
+        return errno;
+    char resolved[PATH_MAX];
+    const char *target = realpath(path, resolved) ? resolved : path;
+    const char *slash = strrchr(target, '/');
+    char *temporary =
+        (char *)format(ctx, "%.*s.cute-XXXXXX", slash ? (int)(slash + 1 - target) : 0, target);
+    mode_t mask = umask(0);
+    umask(mask);
+
+    // An interrupt waits until the temporary file is gone, and a size limit is a plain error.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    int error =
+        replace(target, temporary, exists ? old.st_mode & 0777 : 0666 & ~mask, bytes, length);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+void write_output_file(Context *ctx, const char *path, const void *bytes, size_t length) {
+    bool is_standard_output = same_text(path, "-");
+    if (is_standard_output)
+        (void)fflush(stdout);
+    int error = is_standard_output ? write_and_close(dup(STDOUT_FILENO), bytes, length)
+                                   : write_path(ctx, path, bytes, length);
+    if (error)
+        fail(ctx, "cannot write '%s': %s", is_standard_output ? "<stdout>" : path, strerror(error));
+}
