@@ -4,3 +4,4 @@ add_library(cute_output_file STATIC output_file.c)
 target_link_libraries(cute_output_file PUBLIC cute_support)
 
 add_subdirectory(cute-run)
+add_subdirectory(bench)

@@ -1,0 +1,57 @@
+# A thin layer over CMake. Each target first installs what it needs; see docs/building.md.
+#   make         build the programs and libraries
+#   make run     compile the GEMM example, run it on a GPU or the simulator, and check it
+#   make test    run every test, or those under TESTS=test/FOLDER
+#   make bench   measure compile time and launch overhead
+#   make lint    check formatting and run the linters; make format rewrites the files
+
+BUILD ?= build
+# Where set-up puts what it fetches. Several builds can share one.
+FETCHED ?= $(BUILD)
+VENV = $(FETCHED)/venv/bin
+LIST_FILES = git ls-files -z --cached --others --exclude-standard
+
+# $(call build,LEVEL,TARGET...)
+define build
+	@scripts/setup $(FETCHED) $(1)
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+		-DCUTE_LLVM_CONFIG="$$(cat $(FETCHED)/llvm-config.path)" $(CMAKE_FLAGS)
+	@cmake --build $(BUILD) --target $(2)
+endef
+
+.PHONY: all run test bench lint format clean
+.NOTPARALLEL:
+
+all:
+	$(call build,build,all)
+
+run:
+	$(call build,build,cutec gemm_host)
+	$(BUILD)/bin/cutec examples/gemm_sm80.cute -o $(BUILD)/gemm_sm80.ptx
+	$(BUILD)/examples/gemm_host $(BUILD)/gemm_sm80.ptx
+
+test:
+	$(call build,test,all)
+	@$(VENV)/python test/run.py --build $(BUILD) $(TEST_FLAGS) $(TESTS)
+
+bench:
+	$(call build,peers,cutec launch_overhead measure)
+	$(BUILD)/tools/bench/launch_overhead
+	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/compile_time.py
+
+lint:
+	$(call build,lint,all)
+	$(LIST_FILES) '*.[ch]' | xargs -0 clang-format-22 --dry-run -Werror
+	shellcheck scripts/setup .ci/run
+	$(VENV)/ruff format --check -q .
+	$(VENV)/ruff check -q .
+	$(VENV)/mypy
+	$(LIST_FILES) '*.c' | xargs -0 -n4 -P"$$(nproc)" clang-tidy-22 -p $(BUILD) --quiet
+
+format:
+	@scripts/setup $(FETCHED) lint
+	$(LIST_FILES) '*.[ch]' | xargs -0 clang-format-22 -i
+	$(VENV)/ruff format -q .
+
+clean:
+	cmake --build $(BUILD) --target clean

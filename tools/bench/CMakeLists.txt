@@ -1,0 +1,6 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(measure measure.c)
+
+add_executable(launch_overhead launch_overhead.c)
+target_link_libraries(launch_overhead PRIVATE cutert mock_driver)
