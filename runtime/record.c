@@ -217,7 +217,7 @@ static void read_tensor_map(Reader *reader, Signature *kernel, const Sexpr *entr
     const Sexpr *item = entry->items;
     map->tensor = tensor_of(reader, kernel, item);
     map->type = type_of(reader, item = item->next);
-    formulas_of(reader, kernel, item = item->next, "offset", 1, 1, &map->offset);
+    map->offset = formula_of(reader, kernel, items_of(reader, item = item->next, "offset", 1, 1));
     int rank =
         formulas_of(reader, kernel, item = item->next, "extents", 1, MAX_MAP_RANK, map->extent);
     formulas_of(reader, kernel, item = item->next, "strides", rank - 1, rank - 1, map->stride + 1);

@@ -72,8 +72,9 @@ static const char *read_string(Reader *reader) {
     for (; *end != '"'; end++) {
         if (*end == '\0' || *end == '\n')
             reader_fail(reader, reader->line, "a string in the launch record does not end");
-        if (*end == '\\' && *++end != '"' && *end != '\\')
+        if (*end == '\\' && end[1] != '"' && end[1] != '\\')
             reader_fail(reader, reader->line, "a backslash must stand before \" or \\");
+        end += *end == '\\';
     }
     char *text = reader_allocate(reader, (size_t)(end - begin) + 1, 1);
     for (char *to = text; begin < end; begin++)

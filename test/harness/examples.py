@@ -37,8 +37,8 @@ class Example:
         `changes` are further arguments for run_kernel.
         """
         values = {**self.values, **changes}
-        before = self.initial(values)
-        outcome = run_kernel(source or self.path, **values, **{self.result: before})
+        before = values[self.result] = self.initial(values)
+        outcome = run_kernel(source or self.path, **values)
         inputs = {**outcome.tensors, self.result: before}
         expected = self.reference(values | {k: v.astype(np.float64) for k, v in inputs.items()})
         scale = float(np.sqrt(np.mean(expected**2))) if expected.size else 0

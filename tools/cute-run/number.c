@@ -19,7 +19,7 @@ static const FloatFormat formats[ELEMENT_COUNT] = {
 };
 
 static uint64_t ones(int count) {
-    return ~UINT64_C(0) >> (64 - count);
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
 }
 
 static int least_exponent(FloatFormat format) {
