@@ -4,6 +4,8 @@
 // polynomial cannot express. Polynomials and atoms are interned, so equal forms are equal
 // pointers, and a static integer allocates nothing. Arithmetic is that of the integers: static
 // overflow fails, and `/` and `%` round down. A condition is a Sym whose value is 0 or 1.
+// Where a run-time divisor is 0, `x % 0` is x and `x / 0` may be anything, so that
+// `d*(x/d) + x%d` is always x and `x%d < d` holds only if d is positive.
 #ifndef CUTE_ALGEBRA_SYM_H
 #define CUTE_ALGEBRA_SYM_H
 
@@ -121,6 +123,9 @@ bool sym_mentions(Sym a, Sym variable);
 Range sym_range(Algebra *alg, Sym a);
 int64_t sym_divisor(Algebra *alg, Sym a);        // divides every value of `a`; 0 if `a` is 0
 uint64_t sym_possible_bits(Algebra *alg, Sym a); // the bits that may be set
+// Each is false where it cannot be proved.
+bool sym_known_at_most(Algebra *alg, Sym a, Sym b);
+bool sym_known_multiple(Algebra *alg, Sym a, Sym divisor);
 
 // Facts form a stack. Assuming `a && b` assumes both; a fact of no use is dropped. A form that
 // was simplified under a fact has the right value only where that fact holds.
@@ -130,6 +135,7 @@ void sym_forget(Algebra *alg, int fact_count); // back to an earlier count
 
 // In the language's syntax: `4*a`, `M*N`, `ceil_div(M,128)`, `i < N`.
 void sym_print(Text *text, Sym a);
+void sym_print_operand(Text *text, Sym a); // in parentheses, unless it is a name, number or call
 const char *sym_string(Algebra *alg, Sym a);
 
 #endif

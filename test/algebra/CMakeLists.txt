@@ -1,0 +1,3 @@
+foreach(name sym_test sym_property_test)
+  cute_unit_test(${name} cute_algebra)
+endforeach()
