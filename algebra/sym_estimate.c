@@ -328,12 +328,13 @@ Estimate estimate(Algebra *alg, Sym a) {
     PolynomialNode *node = polynomial_node(a.rest);
     if (node->estimated != alg->epoch) {
         Estimate e = estimate_terms(alg, without_constant(a));
+        node->estimate = e; // what is seen by a fact that leads back here
+        node->estimated = alg->epoch;
         for (const Fact *f = alg->facts.items; f && f < alg->facts.items + alg->facts.count; f++)
             if (f->modulus && !only_atom(f->value))
                 e.congruence =
                     both_congruences(e.congruence, congruence_by_fact(alg, without_constant(a), f));
         node->estimate = sharpen(e);
-        node->estimated = alg->epoch;
     }
     return a.constant ? sharpen(add_estimates(node->estimate, exactly(a.constant)))
                       : node->estimate;
