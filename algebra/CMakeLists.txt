@@ -1,3 +1,5 @@
 add_library(cute_algebra STATIC
-  polynomial.c sym_bits.c sym_compare.c sym_divide.c sym_estimate.c sym_print.c sym_prove.c)
+  polynomial.c sym_bits.c sym_compare.c sym_divide.c sym_estimate.c sym_print.c sym_prove.c
+  tree.c tree_print.c stride.c structure.c shape.c coalesce.c reason.c apply.c compose.c
+  complement.c tiling.c inverse.c cast.c table.c f2.c)
 target_link_libraries(cute_algebra PUBLIC cute_support)

@@ -15,22 +15,31 @@ typedef enum {
     TREE_F2,    // `F5`
     TREE_LAYOUT,
     TREE_SWIZZLE,
-    TREE_COMPOSED, // outer(offset + inner(coordinate))
+    TREE_COMPOSED, // outer(offset + inner(coordinate)); the outer is never itself composed
 } TreeKind;
 
 typedef const struct TreeNode *Tree;
 
+enum {
+    MAX_TREE_DEPTH = 100,
+    MAX_TUPLE_LEAVES = 1 << 22,
+    MAX_LAYOUT_LEAVES = 128,
+    MAX_ENUMERATED = 1 << 22, // the offsets that an operation may list when structure fails it
+};
+
 struct TreeNode {
     TreeKind kind;
+    int depth; // of nesting, so that recursion has a limit
     union {
         Sym integer;
         struct {
-            int count;
+            int count, leaves;
             const Tree *items;
         } tuple;
         struct {
             Tree scale;
             int axis;
+            Tree next; // in a sum such as `1@0 + 1@1`, the terms on higher axes
         } basis;
         uint64_t f2;
         struct {
@@ -57,6 +66,10 @@ Tree tree_swizzle(Algebra *alg, int64_t bits, int64_t base, int64_t shift);
 Tree layout_new(Algebra *alg, Tree shape, Tree stride); // an extent may be 0, never negative
 Tree layout_composed(Algebra *alg, Tree outer, Tree offset, Tree inner); // never collapses
 
+// Sums and multiples of integers, coordinate strides and F2 strides.
+Tree tree_add(Algebra *alg, Tree a, Tree b);
+Tree tree_scale(Algebra *alg, Tree stride, Sym factor);
+
 bool tree_same(Tree a, Tree b);
 bool tree_is_static(Tree tree);
 bool tree_is_layout(Tree tree); // plain or composed
@@ -74,10 +87,33 @@ Tree tree_select(Algebra *alg, Tree tree, int count, const int64_t *modes);
 Tree tree_group(Algebra *alg, Tree tree, int64_t begin, int64_t end);
 bool tree_congruent(Tree a, Tree b);
 Sym layout_cosize(Algebra *alg, Tree layout);
+Tree layout_coshape(Algebra *alg, Tree layout); // the cosize of each axis
+Tree layout_stride(Algebra *alg, Tree layout);  // fails for a composed layout
+Tree layout_innermost(Tree layout);
+int tree_depth(Tree tree);
+Tree tree_take(Algebra *alg, Tree tree, int64_t begin, int64_t end);
+Tree tree_append(Algebra *alg, Tree tree, Tree mode);
+Tree tree_prepend(Algebra *alg, Tree tree, Tree mode);
+Tree tree_replace(Algebra *alg, Tree tree, int64_t index, Tree mode);
+Tree tree_zip(Algebra *alg, Tree tree); // ((a,b),(c,d)) becomes ((a,c),(b,d))
+// The modes where `coordinate` has `_`, and those where it has not.
+Tree tree_slice(Algebra *alg, Tree tree, Tree coordinate);
+Tree tree_dice(Algebra *alg, Tree tree, Tree coordinate);
+Tree tree_unflatten(Algebra *alg, Tree flat, Tree profile);
+
+// On shapes. A layout stands for its shape.
+bool weakly_congruent(Tree coarse, Tree fine);
+Sym compatible(Algebra *alg, Tree coarse, Tree fine); // a condition
+Tree product_each(Algebra *alg, Tree shape);
+Tree prefix_product(Algebra *alg, Tree shape);
+Tree shape_div(Algebra *alg, Tree shape, Tree divisor);
+Tree shape_mod(Algebra *alg, Tree shape, Tree divisor);
+Tree greatest_common_domain(Algebra *alg, Tree a, Tree b);
 
 Tree make_layout(Algebra *alg, Tree shape); // compact, leftmost mode fastest
 Tree make_layout_of_modes(Algebra *alg, int count, const Tree *layouts);
 Tree make_ordered_layout(Algebra *alg, Tree shape, Tree order);
+Tree make_layout_like(Algebra *alg, Tree layout); // compact, in the order of its strides
 Tree make_identity_layout(Algebra *alg, Tree shape);
 
 // The natural coordinate of `coordinate` in `shape`. Past the end, the last mode takes the excess.
@@ -88,13 +124,29 @@ bool has_underscore(Tree coordinate);
 // Keeps the modes at `_`. A composed layout keeps its offset inside, and `*offset` is then 0.
 Tree slice_and_offset(Algebra *alg, Tree layout, Tree coordinate, Tree *offset);
 
-Tree coalesce(Algebra *alg, Tree layout, Tree profile); // the profile may be NULL
+// Like a slice, but keeps every mode: the layout's origin moves to `coordinate`.
+Tree domain_offset(Algebra *alg, Tree layout, Tree coordinate, Tree *offset);
+
+Tree coalesce(Algebra *alg, Tree layout, Tree profile);   // the profile may be NULL
+Tree coalesce_z(Algebra *alg, Tree layout, Tree profile); // the same function past the end too
+Tree layout_filter(Algebra *alg, Tree layout, Tree profile);
+Tree filter_zeros(Algebra *alg, Tree layout);
+Tree layout_sort(Algebra *alg, Tree layout);
+Tree nullspace(Algebra *alg, Tree layout);
+Tree layout_add(Algebra *alg, Tree a, Tree b);
 Tree composition(Algebra *alg, Tree outer, Tree tiler);
 Tree complement(Algebra *alg, Tree layout, Tree size); // the size may be NULL
 Tree right_inverse(Algebra *alg, Tree layout);
 Tree left_inverse(Algebra *alg, Tree layout);
+Tree max_common_layout(Algebra *alg, Tree a, Tree b);
+Sym max_common_vector(Algebra *alg, Tree a, Tree b);
 Tree upcast(Algebra *alg, Tree layout, int64_t factor);
 Tree downcast(Algebra *alg, Tree layout, int64_t factor);
+Tree recast(Algebra *alg, Tree layout, int64_t old_bits, int64_t new_bits);
+
+// Between F2 strides and swizzles over integer strides.
+Tree to_f2(Algebra *alg, Tree layout);
+Tree from_f2(Algebra *alg, Tree layout);
 
 Tree logical_divide(Algebra *alg, Tree layout, Tree tiler);
 Tree zipped_divide(Algebra *alg, Tree layout, Tree tiler);
@@ -107,5 +159,8 @@ Tree flat_product(Algebra *alg, Tree layout, Tree tiler);
 Tree blocked_product(Algebra *alg, Tree block, Tree layout);
 Tree raked_product(Algebra *alg, Tree block, Tree layout);
 Tree tile_to_shape(Algebra *alg, Tree block, Tree shape, Tree order); // the order may be NULL
+
+// While `steps` is not NULL, compositions, complements, divides and products describe their work.
+void explain_into(Algebra *alg, Text *steps);
 
 #endif

@@ -70,6 +70,7 @@ struct Algebra {
     uint64_t last_walk;
     int proof_steps_left;
     Text *explanation;
+    int explanation_indent;
 };
 
 // The caches in a node may change, though its value never does.
@@ -116,7 +117,10 @@ Sym settled_atom(Algebra *alg, AtomKind kind, Sym first, Sym second);
 int64_t lowest_value(Algebra *alg, Sym a);
 int64_t highest_value(Algebra *alg, Sym a);
 
-// sym_divide.c: joins the quotients and remainders of a sum into what they came from.
+// sym_divide.c
+// Finds a = *quotient * divisor + *others by looking at the forms alone.
+bool split_off(Algebra *alg, Sym a, Sym divisor, Sym *quotient, Sym *others);
+// Joins the quotients and remainders of a sum into what they came from.
 Sym recombine(Algebra *alg, Sym a);
 
 #endif

@@ -14,8 +14,7 @@ static Sym negate(Algebra *alg, Sym a) {
     return sym_sub(alg, sym_static(0), a);
 }
 
-// Finds a = *quotient * divisor + *others by looking at the forms alone.
-static bool split_off(Algebra *alg, Sym a, Sym divisor, Sym *quotient, Sym *others) {
+bool split_off(Algebra *alg, Sym a, Sym divisor, Sym *quotient, Sym *others) {
     if (!divisor.rest) {
         split_multiples(alg, a, (Term){divisor.constant, 0, NULL}, quotient, others);
         quotient->constant = floor_div(a.constant, divisor.constant);
