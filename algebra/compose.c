@@ -416,6 +416,10 @@ static void prepare(Composition *job, const Modes *leaves) {
         fail(alg->ctx, "%s: with F2 strides, both must be static", failure(job, false));
     job->has_matrix =
         job->is_xor && !job->axes->unit && try_bit_matrix(alg, job->outer, &job->matrix);
+    // The matrix runs on along the last mode that moves, which a mode of size 1 may follow.
+    if (job->has_matrix && job->digits.count &&
+        sym_is(job->digits.items[job->digits.count - 1].extent, 1))
+        job->has_matrix = is_power_of_two(tree_size(alg, job->outer).constant);
 }
 
 Tree compose_layouts(Algebra *alg, Tree outer, Tree inner) {

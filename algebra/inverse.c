@@ -262,19 +262,27 @@ Tree max_common_layout(Algebra *alg, Tree a, Tree b) {
     const bool is_a_plain = has_integer_strides(alg, a);
     if (has_integer_strides(alg, b) && is_a_plain)
         return common_prefix(alg, right_inverse(alg, a), right_inverse(alg, b));
+    Tree under_swizzle = make_layout(alg, tree_static(alg, 0));
     if (a->kind == TREE_COMPOSED && b->kind == TREE_COMPOSED &&
         tree_same(a->composed.outer, b->composed.outer) && is_zero(stride_of(a->composed.offset)) &&
         is_zero(stride_of(b->composed.offset)) && a->composed.outer->kind == TREE_SWIZZLE)
-        return undo_outer(alg, a, max_common_layout(alg, a->composed.inner, b->composed.inner));
+        under_swizzle =
+            undo_outer(alg, a, max_common_layout(alg, a->composed.inner, b->composed.inner));
+    const Sym known = tree_size(alg, under_swizzle);
+    if (!sym_is(known, 0) && !(tree_is_static(a) && tree_is_static(b)))
+        return under_swizzle;
     Tree first = right_inverse(alg, is_a_plain ? a : b);
     Tree second = right_inverse(alg, is_a_plain ? b : a);
     const int64_t end = min64(static_size(alg, first, "max_common_layout"),
                               static_size(alg, second, "max_common_layout"));
-    const int64_t count = first_misfit(alg, first, second, 0, 0, end);
+    const int64_t count = first_misfit(alg, first, second, 0, known.constant, end);
+    if (count == known.constant && count > 1)
+        return under_swizzle;
     Tree common = leading_part(alg, first, sym_static(count));
     Modes modes;
-    if (count > 0 && fit_table(alg, layout_table(alg, common, "max_common_layout"), false, &modes,
-                               &(int64_t){0}))
+    if (count > 0 && count <= MAX_ENUMERATED &&
+        fit_table(alg, layout_table(alg, common, "max_common_layout"), false, &modes,
+                  &(int64_t){0}))
         return modes_to_layout(alg, &modes);
     return common;
 }
