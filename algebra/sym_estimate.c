@@ -125,11 +125,18 @@ static Estimate sharpen(Estimate e) {
     return e;
 }
 
+// A proof may pass through values beyond 64 bits, whose low bits say nothing of their range.
+static Estimate allow_overflow(Estimate e) {
+    e.bits |= (uint64_t)(e.range.low == INT64_MIN) << 63 | (uint64_t)(e.range.high == INT64_MAX)
+                                                               << 62;
+    return e;
+}
+
 static Estimate add_estimates(Estimate a, Estimate b) {
     Range range = {saturate(low_end(a.range) + low_end(b.range)),
                    saturate(high_end(a.range) + high_end(b.range))};
-    return (Estimate){range, add_congruences(a.congruence, b.congruence), add_bits(a.bits, b.bits),
-                      a.is_related || b.is_related};
+    return allow_overflow((Estimate){range, add_congruences(a.congruence, b.congruence),
+                                     add_bits(a.bits, b.bits), a.is_related || b.is_related});
 }
 
 static Estimate multiply_estimates(Estimate a, Estimate b) {
@@ -139,9 +146,9 @@ static Estimate multiply_estimates(Estimate a, Estimate b) {
     else
         for (uint64_t left = a.bits; left; left &= left - 1)
             bits = add_bits(bits, b.bits << trailing_zeros(left));
-    return (Estimate){multiply_ranges(a.range, b.range),
-                      multiply_congruences(a.congruence, b.congruence), bits,
-                      a.is_related || b.is_related};
+    return allow_overflow((Estimate){multiply_ranges(a.range, b.range),
+                                     multiply_congruences(a.congruence, b.congruence), bits,
+                                     a.is_related || b.is_related});
 }
 
 static Estimate either_estimate(Estimate a, Estimate b) {
