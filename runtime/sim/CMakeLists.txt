@@ -1,0 +1,11 @@
+# The simulator shares no code with the compiler, so it links nothing of the project's.
+find_package(Threads REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(cutesim SHARED ${sources})
+target_link_libraries(cutesim PRIVATE Threads::Threads m)
+# Rows of the instruction table leave their last fields out.
+target_compile_options(cutesim PRIVATE -Wno-missing-field-initializers -ffp-contract=off)
+# Calls between its own entry points must not reach a real driver in the same process, and it
+# must stay loaded for its threads' destructors.
+target_link_options(cutesim PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
+set_source_files_properties(base/numbers.c ops/matrix.c PROPERTIES COMPILE_OPTIONS -O3)
