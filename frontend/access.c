@@ -1,0 +1,147 @@
+// Reads and writes of tensors by one thread, and their views for collectives.
+#include "frontend/evaluator.h"
+#include "frontend/number.h"
+#include "frontend/tensor.h"
+
+#include <stdlib.h>
+
+void require_writable(Evaluator *ev, const Tensor *tensor) {
+    const Memory *memory = tensor->place.memory;
+    if (!memory)
+        fail(ev->ctx, "cannot write to static data");
+    if (!memory->is_writable)
+        fail(ev->ctx, "cannot write to '%s', which is read-only\n%s", memory->name,
+             memory->space == SPACE_GLOBAL ? "declare the parameter 'mut'"
+                                           : "declare the fragment with 'var'");
+}
+
+static Place locate_element(Evaluator *ev, const Tensor *tensor, Tree coordinate, Sym *guard) {
+    Syms margins = {0};
+    Place place = tensor_locate(ev, tensor, coordinate, &margins);
+    *guard = margins_hold(ev->alg, margins);
+    if (place.memory && place.memory->space == SPACE_REGISTERS && sym_is(*guard, 0) &&
+        !tensor->derivation)
+        fail(ev->ctx, "the coordinate %s is outside the registers %s",
+             tree_string(ev->alg, coordinate), tree_string(ev->alg, tree_shape(tensor->layout)));
+    return place;
+}
+
+static Value read_static_data(Evaluator *ev, const Tensor *tensor, Place place, Sym guard) {
+    if (!tensor->data)
+        return int_value(sym_select(ev->alg, guard, place.offset, sym_static(0)));
+    if (!as_static_bool(ev, bool_value(guard)))
+        return static_value(0);
+    Value data = {VALUE_TUPLE, .tuple = *tensor->data};
+    return data.tuple.items[tuple_position(ev, data, int_value(place.offset))];
+}
+
+Value tensor_read(Evaluator *ev, const Tensor *tensor, Tree coordinate) {
+    Sym guard;
+    Place place = locate_element(ev, tensor, coordinate, &guard);
+    if (!place.memory)
+        return read_static_data(ev, tensor, place, guard);
+    return scalar_value(ev, build_read(builder(ev), place, 1, guard, NULL));
+}
+
+static void write_element(Evaluator *ev, const Tensor *tensor, Tree coordinate, const Reg *value) {
+    Sym guard;
+    Place place = locate_element(ev, tensor, coordinate, &guard);
+    if (!sym_is(guard, 0))
+        build_write(builder(ev), place, value, guard);
+}
+
+void tensor_write(Evaluator *ev, const Tensor *tensor, Tree coordinate, Value value) {
+    require_writable(ev, tensor);
+    if (!is_scalar(value))
+        fail_expected(ev, "a number", value);
+    write_element(ev, tensor, coordinate, coerce(ev, value, tensor->place.type));
+}
+
+static int own_size(Evaluator *ev, const Tensor *tensor) {
+    if (!tensor->place.memory)
+        fail(ev->ctx, "static data is in no memory; read its elements one by one");
+    int64_t size = as_static_int(ev, int_value(tree_size(ev->alg, tensor->layout)));
+    if (size < 1 || size > VALUES_LIMIT)
+        fail_limit(ev->ctx, "one thread moves from 1 to %d values at once, not %lld", VALUES_LIMIT,
+                   (long long)size);
+    return (int)size;
+}
+
+const Reg *tensor_read_all(Evaluator *ev, const Tensor *tensor) {
+    int count = own_size(ev, tensor);
+    Regs elements = {0};
+    int *picks = NEW_ARRAY(ev->ctx, int, count);
+    for (int i = 0; i < count; i++) {
+        Sym guard;
+        Place place = locate_element(ev, tensor, tree_static(ev->alg, i), &guard);
+        const Reg *element = build_read(builder(ev), place, 1, guard, NULL);
+        PUSH(ev->ctx, elements, element);
+        picks[i] = i;
+    }
+    return build_pick(builder(ev), elements, count, picks);
+}
+
+void tensor_write_all(Evaluator *ev, const Tensor *tensor, const Reg *values) {
+    require_writable(ev, tensor);
+    int count = own_size(ev, tensor);
+    for (int i = 0; i < count; i++)
+        write_element(ev, tensor, tree_static(ev->alg, i), build_part(builder(ev), values, i, 1));
+}
+
+static bool differs_by_thread(const View *view, Sym thread) {
+    bool differs = sym_mentions(view->place.offset, thread);
+    for (int i = 0; i < view->margins.count; i++)
+        differs |= sym_mentions(view->margins.items[i], thread);
+    return differs;
+}
+
+const View *tensor_view(Evaluator *ev, const Tensor *tensor) {
+    static const char *const axis_names[TILE_RANK_LIMIT] = {"$0", "$1", "$2", "$3",
+                                                            "$4", "$5", "$6", "$7"};
+    Algebra *alg = ev->alg;
+    if (!tensor->place.memory)
+        fail(ev->ctx, "static data is in no memory; read its elements one by one");
+    View *view = NEW(ev->ctx, View);
+    view->shape = tile_shape_of(alg, tensor->layout);
+    Tree axes[TILE_RANK_LIMIT] = {NULL};
+    for (int i = 0; i < view->shape.rank; i++) {
+        if (view->shape.extents[i] > 1)
+            view->axes.at[i] = sym_variable(alg, axis_names[i], sym_static(0),
+                                            sym_static(view->shape.extents[i] - 1), NULL);
+        else // a variable must still stand for the mode, though nothing mentions it
+            view->axes.at[i] = sym_variable(alg, axis_names[i], sym_static(0), sym_static(1), NULL);
+        axes[i] = tree_integer(alg, view->shape.extents[i] > 1 ? view->axes.at[i] : sym_static(0));
+    }
+    Tree coordinate = view->shape.rank == 1 ? axes[0] : tree_tuple(alg, view->shape.rank, axes);
+    view->place = tensor_locate(ev, tensor, coordinate, &view->margins);
+    if (view->place.memory->space == SPACE_REGISTERS ||
+        differs_by_thread(view, current_group(ev)->thread))
+        fail(ev->ctx,
+             "this view differs from thread to thread, but a collective needs one tile for "
+             "the whole group\npass the whole tile, with 'tv = layout' to choose who moves "
+             "what; or copy() to or from registers()");
+    return view;
+}
+
+int tensor_contiguous_mode(Evaluator *ev, const Tensor *tensor) {
+    Algebra *alg = ev->alg;
+    Tree layout = tensor->layout;
+    while (layout->kind == TREE_COMPOSED)
+        layout = layout->composed.inner;
+    int best = -1;
+    int64_t least = INT64_MAX;
+    for (int mode = 0; mode < tree_rank(layout); mode++) {
+        Tree part = tree_mode(alg, layout, mode);
+        if (sym_is(tree_size(alg, part), 1))
+            continue;
+        Tree step = layout_apply(alg, part, tree_static(alg, 1));
+        bool is_known = step->kind == TREE_INTEGER && sym_is_static(step->integer) &&
+                        step->integer.constant != 0 && step->integer.constant != INT64_MIN;
+        int64_t distance = is_known ? llabs(step->integer.constant) : INT64_MAX;
+        if (best < 0 || distance < least) {
+            best = mode;
+            least = distance;
+        }
+    }
+    return best < 0 ? 0 : best;
+}

@@ -1,0 +1,162 @@
+// The collectives that move tiles. They settle who moves what; lowering picks the instructions.
+#include "frontend/evaluator.h"
+#include "frontend/fragment.h"
+#include "frontend/number.h"
+#include "frontend/tensor.h"
+
+// The spread that the arguments `tv` and `like`, from `first` on, ask for, or the default one.
+static const Spread *chosen_spread(const Call *call, int first, const Tensor *guide,
+                                   TileShape shape) {
+    Evaluator *ev = call->ev;
+    if (is_given(call, first) && is_given(call, first + 1))
+        fail(ev->ctx, "give 'tv' or 'like', not both");
+    if (is_given(call, first))
+        return group_spread(ev, shape, layout_argument(call, first));
+    if (is_given(call, first + 1))
+        return broadcast_spread(ev, shape, fragment_argument(call, first + 1).spread);
+    Spread usual = spread_default(ev->ctx, shape, tensor_contiguous_mode(ev, guide),
+                                  guide->place.type->bits, current_group(ev)->size);
+    return CLONE(ev->ctx, Spread, &usual);
+}
+
+static const View *view_argument(const Call *call, int index) {
+    const View *view = tensor_view(call->ev, as_tensor(call->ev, blame_argument(call, index)));
+    blame_call(call);
+    return view;
+}
+
+static Value call_load(const Call *call) {
+    Evaluator *ev = call->ev;
+    const View *view = view_argument(call, 0);
+    const Spread *spread = chosen_spread(call, 2, tensor_argument(call, 0), view->shape);
+    const Reg *fill = NULL;
+    if (is_given(call, 1) && !is_scalar(call->arguments[1].value))
+        fail_expected(ev, "a number", blame_argument(call, 1));
+    if (is_given(call, 1))
+        fill = coerce(ev, blame_argument(call, 1), view->place.type);
+    blame_call(call);
+    return fragment_value(ev, load_view(ev, view, spread, fill), spread);
+}
+
+static void check_same_shape(Evaluator *ev, TileShape source, TileShape destination) {
+    if (!tile_shape_same(source, destination))
+        fail(ev->ctx, "the source has shape %s, but the destination has %s",
+             tile_shape_string(ev->alg, source), tile_shape_string(ev->alg, destination));
+}
+
+static void check_same_type(Evaluator *ev, Type source, Type destination) {
+    if (source != destination)
+        fail(ev->ctx,
+             "the source holds %s, but the destination holds %s\n"
+             "convert on the way: copy(%s(load(source)), destination)",
+             source->name, destination->name, destination->name);
+}
+
+static const Tensor *destination_argument(const Call *call) {
+    const Tensor *destination = as_tensor(call->ev, blame_argument(call, 1));
+    require_writable(call->ev, destination);
+    blame_call(call);
+    return destination;
+}
+
+static bool is_in(const Tensor *tensor, Space space) {
+    return tensor->place.memory && tensor->place.memory->space == space;
+}
+
+static bool adds_argument(const Call *call, int index, Type type) {
+    if (!is_given(call, index))
+        return false;
+    Value op = blame_argument(call, index);
+    if (op.kind != VALUE_BUILTIN || !same_text(op.builtin.entry->name, "add"))
+        fail_expected(call->ev, "'add'", op);
+    if (type->is_storage_only || (!is_float(type) && type->bits < 32))
+        fail(call->ev->ctx, "there is no atomic addition of %s", type->name);
+    if (type == TYPE(BF16))
+        demand(call->ev, "an atomic addition of bf16", (Needs){90, false, 78});
+    blame_call(call);
+    return true;
+}
+
+static void copy_by_thread(const Call *call, const Tensor *source, const Tensor *destination) {
+    Evaluator *ev = call->ev;
+    if (is_given(call, 2) || is_given(call, 3) || is_given(call, 4))
+        fail(ev->ctx, "each thread copies its own registers, so this takes no other arguments");
+    Sym sizes[] = {tree_size(ev->alg, source->layout), tree_size(ev->alg, destination->layout)};
+    if (!sym_same(sizes[0], sizes[1]))
+        fail(ev->ctx, "the source has %s elements, but the destination has %s",
+             sym_string(ev->alg, sizes[0]), sym_string(ev->alg, sizes[1]));
+    tensor_write_all(ev, destination, tensor_read_all(ev, source));
+}
+
+static Value call_copy(const Call *call) {
+    Evaluator *ev = call->ev;
+    Value source = call->arguments[0].value;
+    const Tensor *destination = destination_argument(call);
+    Type type = destination->place.type;
+    if (source.kind == VALUE_TENSOR) {
+        check_same_type(ev, source.tensor->place.type, type);
+        if (is_in(source.tensor, SPACE_REGISTERS) || is_in(destination, SPACE_REGISTERS)) {
+            copy_by_thread(call, source.tensor, destination);
+            return (Value){VALUE_NONE};
+        }
+    }
+    bool adds = adds_argument(call, 4, type);
+    const View *to = view_argument(call, 1);
+    // Global memory is the side that suffers most from a poor order.
+    bool follows_source = source.kind == VALUE_TENSOR &&
+                          (is_in(source.tensor, SPACE_GLOBAL) || !is_in(destination, SPACE_GLOBAL));
+    const Spread *spread = NULL;
+    if (source.kind == VALUE_FRAGMENT && !is_given(call, 2) && !is_given(call, 3))
+        spread = fragment_argument(call, 0).spread;
+    else
+        spread = chosen_spread(call, 2, follows_source ? source.tensor : destination, to->shape);
+    check_same_shape(ev, spread->shape, to->shape);
+    if (source.kind == VALUE_TENSOR)
+        check_same_shape(ev, tile_shape_of(ev->alg, source.tensor->layout), to->shape);
+    const Reg *values = operand_values(ev, blame_argument(call, 0), type, spread);
+    blame_call(call);
+    store_view(ev, values, spread, to, adds);
+    return (Value){VALUE_NONE};
+}
+
+static Value call_copy_async(const Call *call) {
+    Evaluator *ev = call->ev;
+    const Tensor *source = tensor_argument(call, 0);
+    const Tensor *destination = destination_argument(call);
+    if (!is_in(source, SPACE_GLOBAL) || !is_in(destination, SPACE_SHARED))
+        fail(ev->ctx, "copy_async goes from global memory to shared memory\nuse copy for the rest");
+    check_same_type(ev, source->place.type, destination->place.type);
+    const View *from = view_argument(call, 0);
+    const View *to = view_argument(call, 1);
+    check_same_shape(ev, from->shape, to->shape);
+    const Spread *spread = chosen_spread(call, 2, source, to->shape);
+    check_same_shape(ev, spread->shape, to->shape);
+    spread_values(ev->ctx, spread);
+    build(builder(ev), (Op){OP_COPY_ASYNC, .group = current_group(ev),
+                            .copy = {.source = from, .destination = to, .spread = spread}});
+    return (Value){VALUE_NONE};
+}
+
+static Value call_commit_copies(const Call *call) {
+    build(builder(call->ev), (Op){.kind = OP_COMMIT_COPIES});
+    return (Value){VALUE_NONE};
+}
+
+static Value call_wait_copies(const Call *call) {
+    build(builder(call->ev), (Op){OP_WAIT_COPIES, .pending = pending_argument(call, 0)});
+    return (Value){VALUE_NONE};
+}
+
+const Builtin copy_builtins[] = {
+    {"load", "source, fill?, tv?, like?", call_load,
+     .help = "Reads a tile into a fragment. An element out of bounds is 'fill', or zero."},
+    {"copy", "source, destination, tv?, like?, op?", call_copy,
+     .help = "Writes a tensor, a fragment or one number to a tile. With 'op = add', atomically."},
+    {"copy_async", "source, destination, tv?, like?", call_copy_async,
+     .help = "Starts a copy from global to shared memory."},
+    {"commit_copies", "", call_commit_copies,
+     .help = "Makes one batch of the copies started since the last batch."},
+    {"wait_copies", "pending", call_wait_copies,
+     .help = "Waits until at most so many of this thread's batches are in flight."},
+    {0},
+};

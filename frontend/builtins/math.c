@@ -1,0 +1,70 @@
+// Functions of numbers that the hardware has. They apply to fragments element by element.
+#include "frontend/evaluator.h"
+#include "frontend/fragment.h"
+#include "frontend/number.h"
+
+static Value call_elementwise(const Call *call) {
+    Value operands[3];
+    for (int i = 0; i < call->count; i++)
+        operands[i] = call->arguments[i].value;
+    return elementwise(call->ev, (Computation)call->builtin->variant, call->count, operands);
+}
+
+static Value call_combining(const Call *call) {
+    Value result = call->arguments[0].value;
+    for (int i = 1; i < call->count; i++)
+        result = arithmetic(call->ev, (Operator)call->builtin->variant, result,
+                            call->arguments[i].value);
+    return result;
+}
+
+static Value call_where(const Call *call) {
+    Evaluator *ev = call->ev;
+    Value operands[] = {call->arguments[0].value, call->arguments[1].value,
+                        call->arguments[2].value};
+    if (operands[0].kind == VALUE_BOOL && sym_is_static(operands[0].integer) &&
+        operands[1].kind == operands[2].kind && operands[1].kind != VALUE_NUMBER &&
+        operands[1].kind != VALUE_FRAGMENT)
+        return operands[operands[0].integer.constant ? 1 : 2];
+    if (operands[0].kind == VALUE_BOOL && operands[1].kind == VALUE_INT &&
+        operands[2].kind == VALUE_INT)
+        return int_value(
+            sym_select(ev->alg, operands[0].integer, operands[1].integer, operands[2].integer));
+    Type type = common_type(ev, 2, operands + 1);
+    const Spread *spread = common_spread(ev, 3, operands);
+    const Reg *inputs[3];
+    for (int i = 0; i < 3; i++)
+        inputs[i] = operand_values(ev, blame_argument(call, i), i ? type : TYPE(BOOL), spread);
+    blame_call(call);
+    return elementwise_result(ev, compute(ev, COMPUTE_SELECT, type, 3, inputs), spread);
+}
+
+static Value call_bitcast(const Call *call) {
+    Evaluator *ev = call->ev;
+    Value value = call->arguments[0].value;
+    Type type = type_argument(call, 1);
+    Type from = natural_type(ev, value);
+    if (from->bits != type->bits || from == TYPE(BOOL) || type == TYPE(BOOL))
+        fail(ev->ctx, "cannot read the bits of %s as %s\nthey must be numbers of one width",
+             from->name, type->name);
+    const Spread *spread = common_spread(ev, 1, &value);
+    const Reg *input = coerce(ev, value, from);
+    return elementwise_result(ev, compute(ev, COMPUTE_BITCAST, type, 1, &input), spread);
+}
+
+const Builtin math_builtins[] = {
+    {"add", "a, b, ...", call_combining, "The sum, as a function: copy(f, t, op = add).",
+     .variant = OPERATOR_ADD},
+    {"min", "a, b, ...", call_combining, "The least. A NaN loses.", .variant = OPERATOR_MIN},
+    {"max", "a, b, ...", call_combining, "The greatest. A NaN loses.", .variant = OPERATOR_MAX},
+    {"abs", "x", call_elementwise, "The magnitude.", .variant = COMPUTE_ABS},
+    {"sqrt", "x", call_elementwise, "The square root, correctly rounded.", .variant = COMPUTE_SQRT},
+    {"floor", "x", call_elementwise, "Rounds a float down.", .variant = COMPUTE_FLOOR},
+    {"ceil", "x", call_elementwise, "Rounds a float up.", .variant = COMPUTE_CEIL},
+    {"round", "x", call_elementwise, "Rounds a float to the nearest integer, ties to even.",
+     .variant = COMPUTE_ROUND},
+    {"fma", "a, b, c", call_elementwise, "a*b + c, rounded once.", .variant = COMPUTE_FMA},
+    {"where", "condition, a, b", call_where, .help = "a where the condition holds, otherwise b."},
+    {"bitcast", "x, type", call_bitcast, .help = "The same bits, as another type of that width."},
+    {0},
+};

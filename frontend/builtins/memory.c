@@ -1,0 +1,129 @@
+// Allocations in shared memory and in registers, and questions about a tensor's memory.
+#include "frontend/evaluator.h"
+#include "frontend/fragment.h"
+#include "frontend/number.h"
+#include "frontend/shared.h"
+#include "frontend/tensor.h"
+
+static bool steps_forwards(Tree tree) {
+    if (tree->kind == TREE_LAYOUT)
+        return steps_forwards(tree->layout.stride);
+    if (tree->kind == TREE_COMPOSED)
+        return steps_forwards(tree->composed.outer) && steps_forwards(tree->composed.offset) &&
+               steps_forwards(tree->composed.inner);
+    for (int i = 0; tree->kind == TREE_TUPLE && i < tree->tuple.count; i++)
+        if (!steps_forwards(tree->tuple.items[i]))
+            return false;
+    return tree->kind == TREE_INTEGER ? tree->integer.constant >= 0 : tree->kind != TREE_BASIS;
+}
+
+// A layout as it is, or the compact layout of a shape.
+static Tree allocation_argument(const Call *call, int index) {
+    Algebra *alg = call->ev->alg;
+    Tree layout = tree_argument(call, index);
+    blame_argument(call, index);
+    if (!tree_is_layout(layout))
+        layout = make_layout(alg, layout);
+    if (!tree_is_static(layout) || !steps_forwards(layout) || sym_is(tree_size(alg, layout), 0))
+        fail(call->ev->ctx,
+             "cannot allocate %s\nthe layout must be static, not empty, and give offsets from 0 up",
+             tree_string(alg, layout));
+    blame_call(call);
+    return layout;
+}
+
+static Value call_shared(const Call *call) {
+    Evaluator *ev = call->ev;
+    Type type = type_argument(call, 0);
+    Tree layout = allocation_argument(call, 1);
+    if (is_given(call, 2)) {
+        if (tree_is_layout(tree_argument(call, 1)))
+            fail(ev->ctx, "'major' chooses a layout, so it goes with a shape, not with a layout");
+        int64_t major = static_argument(call, 2);
+        TileShape shape = tile_shape_of(ev->alg, layout);
+        if (shape.rank < 2 || major < 0 || major > 1)
+            fail(ev->ctx,
+                 "'major' is 0 or 1, of a shape with two modes or more; here it is %lld, "
+                 "of %s",
+                 (long long)major, tile_shape_string(ev->alg, shape));
+        layout = matrix_layout(ev->alg, type, shape, (int)major);
+    }
+    return tensor_value(shared_new(ev, type, layout));
+}
+
+static Value call_registers(const Call *call) {
+    Evaluator *ev = call->ev;
+    Type type = type_argument(call, 0);
+    Tree layout = allocation_argument(call, 1);
+    int64_t count = layout_cosize(ev->alg, layout).constant;
+    if (count > VALUES_LIMIT)
+        fail_limit(ev->ctx, "each thread would hold %lld values, and the limit is %d",
+                   (long long)count, VALUES_LIMIT);
+    Memory *memory = registers_new(builder(ev), "registers", type, (int)count);
+    build_set(builder(ev), memory, constant_new(ev->ctx, type, 0));
+    return tensor_value(tensor_new(ev, memory, layout));
+}
+
+static Value call_values(const Call *call) {
+    Evaluator *ev = call->ev;
+    Builder *b = builder(ev);
+    Fragment fragment = fragment_argument(call, 0);
+    Variable *variable = call->arguments[0].variable;
+    int count = spread_values(ev->ctx, fragment.spread);
+    Memory *memory = NULL;
+    if (variable) {
+        variable->is_aliased = true;
+        memory = variable->registers.items[0];
+    } else {
+        memory = registers_new(b, "registers", fragment.values->type, count);
+        build_set(b, memory, fragment.values);
+        memory->is_writable = false;
+    }
+    return tensor_value(tensor_new(ev, memory, make_layout(ev->alg, tree_static(ev->alg, count))));
+}
+
+static Value call_fragment(const Call *call) {
+    Evaluator *ev = call->ev;
+    Type type = type_argument(call, 0);
+    TileShape shape = tile_shape_of(ev->alg, tree_argument(call, 1));
+    Spread usual = spread_default(ev->ctx, shape, 0, type->bits, current_group(ev)->size);
+    const Spread *spread = is_given(call, 2) ? group_spread(ev, shape, layout_argument(call, 2))
+                                             : CLONE(ev->ctx, Spread, &usual);
+    return fragment_value(ev, constant_new(ev->ctx, type, 0), spread);
+}
+
+static Value call_tv(const Call *call) {
+    return tree_value(call->ev, spread_layout(call->ev->alg, fragment_argument(call, 0).spread));
+}
+
+static Value call_in_bounds(const Call *call) {
+    Syms margins = {0};
+    const Tensor *tensor = tensor_argument(call, 0);
+    tensor_locate(call->ev, tensor, tree_argument(call, 1), &margins);
+    return bool_value(margins_hold(call->ev->alg, margins));
+}
+
+static Value call_memory_space(const Call *call) {
+    static const char *const names[] = {
+        [SPACE_GLOBAL] = "global", [SPACE_SHARED] = "shared", [SPACE_REGISTERS] = "registers"};
+    const Memory *memory = tensor_argument(call, 0)->place.memory;
+    return string_value(memory ? names[memory->space] : "static");
+}
+
+const Builtin memory_builtins[] = {
+    {"shared", "type, shape, major?", call_shared,
+     .help = "Uninitialised shared memory, of a shape or a layout. With 'major', a swizzled "
+             "matrix in which that mode is contiguous."},
+    {"registers", "type, shape", call_registers,
+     .help = "A tensor of zeros, of a shape or a layout, that each thread has to itself."},
+    {"fragment", "type, shape, tv?", call_fragment,
+     .help = "A tile of zeros, spread over the group's registers."},
+    {"values", "mut fragment", call_values,
+     .help = "This thread's own part of a fragment, as a tensor. Writable, if it is a var."},
+    {"tv_layout", "fragment", call_tv, .help = "A fragment's thread-value layout."},
+    {"in_bounds", "tensor, coordinate", call_in_bounds,
+     .help = "Whether an element is within every view that the tensor was derived through."},
+    {"memory_space", "tensor", call_memory_space,
+     .help = "\"global\", \"shared\", \"registers\" or \"static\"."},
+    {0},
+};

@@ -1,0 +1,163 @@
+// Jumps, branches and function bodies.
+#include "frontend/control.h"
+
+#include "frontend/number.h"
+
+// The flow after an `if` whose branches all left: nothing more is reached.
+static Jump *dead_end(void) {
+    static Jump nowhere;
+    return &nowhere;
+}
+
+Jump *jump_open(Evaluator *ev) {
+    Jump *jump = NEW(ev->ctx, Jump);
+    jump->first_op = ev->mode.builder ? ev->mode.builder->region->count : 0;
+    jump->fact_count = sym_fact_count(ev->alg);
+    jump->moment = history_now(ev);
+    return jump;
+}
+
+static void store_result(Evaluator *ev, Jump *jump) {
+    Location where = ev->ctx->where;
+    if (jump->where.span.source)
+        ev->ctx->where = jump->where;
+    if (jump->value.kind == VALUE_NONE)
+        jump->has_bare_exit = true;
+    else if (!is_storable(jump->value))
+        fail(ev->ctx,
+             "%s cannot be returned under run-time control flow\nonly numbers, fragments "
+             "and tuples of them can",
+             value_description(ev, jump->value));
+    else if (jump->result)
+        variable_assign(ev, jump->result, jump->value);
+    else
+        jump->result = variable_new(ev, "result", jump->value);
+    if (jump->result && jump->has_bare_exit)
+        fail(ev->ctx, "this function returns a value on some paths and none on others");
+    jump->value = (Value){VALUE_NONE};
+    ev->ctx->where = where;
+}
+
+static void take_at_run_time(Evaluator *ev, Jump *flow) {
+    if (!flow || flow == dead_end())
+        return;
+    Builder *b = builder(ev);
+    store_result(ev, flow);
+    if (!flow->label)
+        flow->label = ++b->kernel->label_count;
+    build(b, (Op){OP_EXIT, .label = flow->label});
+}
+
+Jump *jump_close(Evaluator *ev, Jump *jump, Jump *flow) {
+    if (!jump->label)
+        return flow == jump ? NULL : flow;
+    if (!flow || flow == jump)
+        store_result(ev, jump);
+    else
+        take_at_run_time(ev, flow);
+
+    Builder *b = builder(ev);
+    Op block = {OP_BLOCK, .label = jump->label};
+    for (int i = jump->first_op; i < b->region->count; i++)
+        PUSH(ev->ctx, block.body, b->region->items[i]);
+    b->region->count = jump->first_op;
+    build(b, block);
+    sym_forget(ev->alg, jump->fact_count);
+    history_merge(ev, history_undo(ev, jump->moment));
+    return NULL;
+}
+
+void branch_open(Evaluator *ev, Branch *branch, Sym condition) {
+    Builder *b = builder(ev);
+    *branch = (Branch){
+        .outer = b->region, .moment = history_now(ev), .fact_count = sym_fact_count(ev->alg)};
+    b->region = &branch->ops;
+    sym_assume(ev->alg, condition);
+}
+
+bool branch_close(Evaluator *ev, Branch *branch, Jump *flow) {
+    take_at_run_time(ev, flow);
+    builder(ev)->region = branch->outer;
+    sym_forget(ev->alg, branch->fact_count);
+    branch->assignments = history_undo(ev, branch->moment);
+    return !flow;
+}
+
+Value execute_body(Evaluator *ev, Block body) {
+    Jump *on_return = jump_open(ev);
+    ev->mode.frame->on_return = on_return;
+    jump_close(ev, on_return, execute_statements(ev, body));
+    if (!on_return->result)
+        return on_return->value;
+    variable_forget(ev, on_return->result);
+    return variable_read(ev, on_return->result);
+}
+
+Jump *execute_if(Evaluator *ev, const Stmt *stmt) {
+    Sym condition = as_condition(ev, evaluate(ev, stmt->value));
+    if (sym_is_static(condition))
+        return execute_block(ev, condition.constant ? stmt->body : stmt->otherwise);
+    if (!ev->mode.builder)
+        as_static_bool(ev, bool_value(condition));
+
+    Sym opposite = sym_not(ev->alg, condition);
+    Branch then;
+    Branch otherwise;
+    branch_open(ev, &then, condition);
+    bool then_goes_on = branch_close(ev, &then, execute_block(ev, stmt->body));
+    branch_open(ev, &otherwise, opposite);
+    bool otherwise_goes_on = branch_close(ev, &otherwise, execute_block(ev, stmt->otherwise));
+
+    ev->ctx->where.span = stmt->span;
+    build(builder(ev),
+          (Op){OP_IF, .body = then.ops, .otherwise = otherwise.ops, .integer = condition});
+    history_merge(ev, then.assignments);
+    history_merge(ev, otherwise.assignments);
+    if (then_goes_on != otherwise_goes_on)
+        sym_assume(ev->alg, then_goes_on ? condition : opposite);
+    return then_goes_on || otherwise_goes_on ? NULL : dead_end();
+}
+
+static Value combine_logic(Evaluator *ev, const Expr *expr, Value left, Value right) {
+    ev->ctx->where.span = expr->span;
+    if (natural_type(ev, right) != TYPE(BOOL))
+        fail_expected(ev, "a bool", right);
+    return arithmetic(ev, expr->operation == OPERATOR_AND ? OPERATOR_BIT_AND : OPERATOR_BIT_OR,
+                      left, right);
+}
+
+Value evaluate_logic(Evaluator *ev, const Expr *expr) {
+    bool is_and = expr->operation == OPERATOR_AND;
+    Value left = evaluate(ev, expr->left);
+    if (left.kind != VALUE_FRAGMENT && sym_is(as_condition(ev, left), !is_and))
+        return left;
+    if (left.kind == VALUE_FRAGMENT || sym_is_static(left.integer) || !ev->mode.builder)
+        return combine_logic(ev, expr, left, evaluate(ev, expr->right));
+
+    // The right side runs only when it matters, unless it is pure integer arithmetic.
+    Builder *b = builder(ev);
+    Sym matters = is_and ? left.integer : sym_not(ev->alg, left.integer);
+    Branch branch;
+    branch_open(ev, &branch, matters);
+    Value right = evaluate(ev, expr->right);
+    if (right.kind == VALUE_FRAGMENT && !branch.ops.count) {
+        branch_close(ev, &branch, NULL);
+        return combine_logic(ev, expr, left, right);
+    }
+    if (right.kind == VALUE_FRAGMENT)
+        fail(ev->ctx, "a fragment cannot depend on whether '%s' evaluates it\nuse '%s' instead",
+             operator_text(expr->operation), is_and ? "&" : "|");
+    Sym condition = as_condition(ev, right);
+    Memory *outcome = branch.ops.count ? registers_new(b, "outcome", TYPE(BOOL), 1) : NULL;
+    if (outcome)
+        build_set(b, outcome, build_from_int(b, TYPE(BOOL), condition));
+    branch_close(ev, &branch, NULL);
+    history_merge(ev, branch.assignments);
+    if (!outcome) {
+        Sym is_true = sym_not(ev->alg, sym_equal(ev->alg, condition, sym_static(0)));
+        return combine_logic(ev, expr, left, bool_value(is_true));
+    }
+    build_set(b, outcome, constant_new(ev->ctx, TYPE(BOOL), !is_and));
+    build(b, (Op){OP_IF, .body = branch.ops, .integer = matters});
+    return scalar_value(ev, build_get(b, outcome));
+}

@@ -1,0 +1,28 @@
+// The front end: parses .cute source, evaluates all that is static, and leaves tile IR.
+#ifndef CUTE_FRONTEND_FRONTEND_H
+#define CUTE_FRONTEND_FRONTEND_H
+
+#include "frontend/value.h"
+
+#include <stdio.h>
+
+typedef struct {
+    int define_count, include_count;
+    const char *const *defines; // NAME=VALUE
+    const char *const *includes;
+    FILE *prints;   // where static_print writes
+    Text *bindings; // if set, gets `name = value` for layouts, tensors and static values
+    bool is_lex;    // bare names mean lex.NAME
+} EvaluatorOptions;
+
+Evaluator *evaluator_new(Algebra *alg, EvaluatorOptions options);
+
+// Evaluates every constant and kernel of a file.
+const Program *evaluate_file(Evaluator *ev, const Source *source);
+
+// Evaluates what was typed at a prompt: an expression, whose value it gives, or a `let`, `const`,
+// `import` or `fn`, which later lines see. An unbound name is a positive run-time integer. The
+// evaluator stays usable after a failure.
+Value evaluate_line(Evaluator *ev, const Source *line);
+
+#endif

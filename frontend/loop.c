@@ -1,0 +1,210 @@
+// `for`, `static for` and `while`.
+//
+// A plain loop that computes only static values is run at compile time, so that helper functions
+// work in shapes. That is found by trying: the attempt fails as soon as it would emit code.
+#include "frontend/control.h"
+
+enum { SPECULATION_STEPS = 50000, UNROLL_LIMIT = 65536 };
+
+typedef struct {
+    Evaluator *ev;
+    const Stmt *stmt;
+    Sym begin, end, step;
+    Jump *flow;
+} Loop;
+
+// Runs the body once. Gives the flow that leaves the loop, if any.
+static Jump *run_iteration(const Loop *loop, Sym index) {
+    Evaluator *ev = loop->ev;
+    int binding_count = ev->bindings.count;
+    Jump *on_continue = jump_open(ev);
+    ev->mode.frame->on_continue = on_continue;
+    if (loop->stmt->target)
+        match_pattern(ev, loop->stmt->target, int_value(index), bind_value);
+    Jump *flow = execute_statements(ev, loop->stmt->body);
+    unbind_to(ev, binding_count);
+    return jump_close(ev, on_continue, flow);
+}
+
+static Sym trip_count(const Loop *loop) {
+    Algebra *alg = loop->ev->alg;
+    bool is_downwards = loop->step.constant < 0;
+    Sym distance =
+        is_downwards ? sym_sub(alg, loop->begin, loop->end) : sym_sub(alg, loop->end, loop->begin);
+    return sym_ceil_div(alg, distance, sym_mul(alg, loop->step, sym_static(is_downwards ? -1 : 1)));
+}
+
+static Sym index_at(const Loop *loop, Sym trip) {
+    return sym_add(loop->ev->alg, loop->begin, sym_mul(loop->ev->alg, trip, loop->step));
+}
+
+static void run_now(void *argument) {
+    Loop *loop = argument;
+    Evaluator *ev = loop->ev;
+    const Stmt *stmt = loop->stmt;
+    int64_t trips = INT64_MAX;
+    ev->ctx->where.span = stmt->span;
+    if (stmt->kind != STMT_WHILE) {
+        as_static_int(ev, int_value(loop->step));
+        if (!sym_is_static(trip_count(loop)))
+            fail(ev->ctx,
+                 "this loop runs when compiling, but its length, %s, is known only at "
+                 "run time",
+                 sym_string(ev->alg, trip_count(loop)));
+        trips = trip_count(loop).constant;
+        if (ev->mode.builder && trips > UNROLL_LIMIT)
+            fail_limit(ev->ctx, "this loop unrolls %lld times, and the limit is %d",
+                       (long long)trips, UNROLL_LIMIT);
+    }
+    for (int64_t trip = 0; trip < trips && !loop->flow; trip++) {
+        enter(ev, stmt->span);
+        leave(ev);
+        if (stmt->kind == STMT_WHILE && !as_static_bool(ev, evaluate(ev, stmt->value)))
+            break;
+        loop->flow = run_iteration(loop, index_at(loop, sym_static(trip)));
+    }
+}
+
+static bool try_now(Loop *loop) {
+    Evaluator *ev = loop->ev;
+    if (!sym_is_static(loop->step) ||
+        (loop->stmt->kind != STMT_WHILE && !sym_is_static(trip_count(loop))))
+        return false;
+    Mode mode = ev->mode;
+    Moment moment = history_now(ev);
+    ev->mode.builder = NULL;
+    ev->mode.is_speculating = true;
+    if (ev->mode.step_limit > ev->steps + SPECULATION_STEPS)
+        ev->mode.step_limit = ev->steps + SPECULATION_STEPS;
+    bool has_run = evaluator_attempt(ev, run_now, loop);
+    ev->mode = mode;
+    if (has_run)
+        history_store(ev, moment);
+    return has_run;
+}
+
+static void forget_in_expression(Evaluator *ev, const Expr *expr) {
+    if (!expr)
+        return;
+    forget_in_expression(ev, expr->left);
+    forget_in_expression(ev, expr->right);
+    for (int i = 0; i < expr->arguments.count; i++) {
+        Variable *variable = named_variable(ev, expr->arguments.items[i].value);
+        if (variable && expr->kind == EXPR_CALL && may_assign_argument(ev, expr, i))
+            variable_forget(ev, variable);
+        forget_in_expression(ev, expr->arguments.items[i].value);
+    }
+}
+
+// Forgets the value of every `var` that the statement may assign to.
+static void forget_assigned(Evaluator *ev, const Stmt *stmt) {
+    if (stmt->kind == STMT_ASSIGN) {
+        const Expr *root = stmt->target;
+        while (root->left)
+            root = root->left;
+        if (named_variable(ev, root))
+            variable_forget(ev, named_variable(ev, root));
+    }
+    const Expr *parts[] = {stmt->target, stmt->value, stmt->end, stmt->step};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        forget_in_expression(ev, parts[i]);
+    for (int i = 0; i < stmt->body.count; i++)
+        forget_assigned(ev, stmt->body.items[i]);
+    for (int i = 0; i < stmt->otherwise.count; i++)
+        forget_assigned(ev, stmt->otherwise.items[i]);
+}
+
+// A loop that assigns to a `var` whose value it relied on would be miscompiled.
+static void merge_loop(Evaluator *ev, const Branch *body) {
+    for (int i = 0; i < body->assignments.count; i++) {
+        Change change = body->assignments.items[i];
+        if (change.variable->is_known && is_storable(change.variable->value)) {
+            ev->ctx->where = change.where;
+            fail(ev->ctx,
+                 "'%s' changes here through a function that is named inside the loop\n"
+                 "give that function a name of its own, or name it before the loop",
+                 change.variable->name);
+        }
+    }
+    history_merge(ev, body->assignments);
+}
+
+static void emit_for(const Loop *loop) {
+    Evaluator *ev = loop->ev;
+    Algebra *alg = ev->alg;
+    const Expr *target = loop->stmt->target;
+    Op op = {OP_FOR, .range = {loop->begin, loop->end, loop->step}};
+    // Counting trips from 0 lets the algebra see what a static step says about the index.
+    bool counts_trips = sym_is_static(loop->step) && !sym_is(loop->step, 1);
+    if (counts_trips) {
+        op.range.begin = sym_static(0);
+        op.range.end = trip_count(loop);
+        op.range.step = sym_static(1);
+    } else {
+        Sym advances = sym_less(alg, sym_static(0), loop->step);
+        op.range.end = sym_select(alg, advances, loop->end, loop->begin);
+    }
+    if (sym_is(sym_less(alg, op.range.begin, op.range.end), 0))
+        return;
+    const char *name = target->kind == EXPR_NAME ? target->name->text : "trip";
+    op.variable = sym_variable(alg, counts_trips ? format(ev->ctx, "%s.trip", name) : name,
+                               op.range.begin, sym_sub(alg, op.range.end, sym_static(1)), NULL);
+    Sym index = counts_trips ? index_at(loop, op.variable) : op.variable;
+
+    Branch body;
+    branch_open(ev, &body,
+                loop->step.constant < 0 && counts_trips ? sym_less(alg, loop->end, index)
+                                                        : sym_less(alg, index, loop->end));
+    branch_close(ev, &body, run_iteration(loop, index));
+    op.body = body.ops;
+    ev->ctx->where.span = loop->stmt->span;
+    build(builder(ev), op);
+    merge_loop(ev, &body);
+}
+
+static void emit_while(const Loop *loop, Jump *on_break) {
+    Evaluator *ev = loop->ev;
+    Branch body;
+    branch_open(ev, &body, sym_static(1));
+    Sym condition = as_condition(ev, evaluate(ev, loop->stmt->value));
+    if (!sym_is(condition, 1)) {
+        Branch finish;
+        branch_open(ev, &finish, sym_static(1));
+        branch_close(ev, &finish, on_break);
+        build(builder(ev), (Op){OP_IF, .body = finish.ops, .integer = sym_not(ev->alg, condition)});
+    }
+    if (!sym_is_static(condition))
+        sym_assume(ev->alg, condition);
+    branch_close(ev, &body, sym_is(condition, 0) ? NULL : run_iteration(loop, sym_static(0)));
+    ev->ctx->where.span = loop->stmt->span;
+    build(builder(ev), (Op){OP_LOOP, .body = body.ops});
+    merge_loop(ev, &body);
+}
+
+Jump *execute_loop(Evaluator *ev, const Stmt *stmt) {
+    Loop loop = {ev, stmt, .step = sym_static(1)};
+    if (stmt->kind != STMT_WHILE) {
+        loop.begin = as_int(ev, evaluate(ev, stmt->value));
+        loop.end = as_int(ev, evaluate(ev, stmt->end));
+        if (stmt->step)
+            loop.step = as_int(ev, evaluate(ev, stmt->step));
+        if (sym_is(loop.step, 0))
+            fail(ev->ctx, "a loop's step cannot be 0");
+    }
+    Frame *frame = ev->mode.frame;
+    Frame outer = *frame;
+    Jump *on_break = jump_open(ev);
+    frame->on_break = on_break;
+    if (stmt->kind == STMT_STATIC_FOR || !ev->mode.builder) {
+        run_now(&loop);
+    } else if (!try_now(&loop)) {
+        frame->on_break = on_break; // a failed attempt may have stopped inside an inner loop
+        forget_assigned(ev, stmt);
+        if (stmt->kind == STMT_WHILE)
+            emit_while(&loop, on_break);
+        else
+            emit_for(&loop);
+    }
+    *frame = outer;
+    return jump_close(ev, on_break, loop.flow);
+}

@@ -1,0 +1,170 @@
+// The rules for types of numbers, and conversions between them.
+#include "frontend/number.h"
+
+#include "frontend/evaluator.h"
+#include "frontend/fragment.h"
+#include "frontend/tensor.h"
+
+#include <math.h>
+
+bool is_scalar(Value value) {
+    return value.kind == VALUE_INT || value.kind == VALUE_BOOL || value.kind == VALUE_FLOAT ||
+           value.kind == VALUE_NUMBER;
+}
+
+Type natural_type(Evaluator *ev, Value value) {
+    switch (value.kind) {
+    case VALUE_INT: return TYPE(INT);
+    case VALUE_BOOL: return TYPE(BOOL);
+    case VALUE_FLOAT: return TYPE(F32);
+    case VALUE_NUMBER: return value.number.reg->type;
+    case VALUE_FRAGMENT: return value.fragment.values->type;
+    case VALUE_TENSOR: return value.tensor->place.type;
+    default: fail_expected(ev, "a number", value);
+    }
+}
+
+Type common_type(Evaluator *ev, int count, const Value *operands) {
+    Type common = NULL;
+    bool has_float = false;
+    for (int i = 0; i < count; i++) {
+        Type type = natural_type(ev, operands[i]);
+        has_float |= operands[i].kind == VALUE_FLOAT;
+        if (type == TYPE(INT) || operands[i].kind == VALUE_FLOAT)
+            continue;
+        if (common && type != common)
+            fail(ev->ctx, "cannot mix %s and %s\nconvert one of them, as in %s(x)", common->name,
+                 type->name, (type->bits > common->bits ? type : common)->name);
+        common = type;
+    }
+    return common ? common : has_float ? TYPE(F32) : TYPE(INT);
+}
+
+static Sym symbolic(Evaluator *ev, const Reg *reg, const char *name) {
+    if (!reg->id && reg->type == TYPE(U64) && reg->bits > INT64_MAX)
+        fail(ev->ctx, "%s does not fit an int", constant_string(ev->ctx, reg->type, reg->bits));
+    if (!reg->id)
+        return sym_static(decode_integer(reg->type, reg->bits));
+    Builder *b = builder(ev);
+    Range range = type_range(reg->type);
+    name = format(ev->ctx, "%s.%d", name, reg->id);
+    Sym variable = sym_variable(ev->alg, name, sym_static(range.low), sym_static(range.high), NULL);
+    build_value(b, (Op){OP_TO_INT, .variable = variable}, 1, &reg);
+    return variable;
+}
+
+Value named_scalar_value(Evaluator *ev, const Reg *reg, const char *name) {
+    if (reg->type == TYPE(INT))
+        return int_value(symbolic(ev, reg, name));
+    if (reg->type == TYPE(BOOL))
+        return bool_value(symbolic(ev, reg, name));
+    return (Value){VALUE_NUMBER, .number = {reg, NULL}};
+}
+
+Value scalar_value(Evaluator *ev, const Reg *reg) {
+    return named_scalar_value(ev, reg, "value");
+}
+
+Sym widen_to_int(Evaluator *ev, Value value) {
+    return value.number.as_int ? *value.number.as_int : symbolic(ev, value.number.reg, "index");
+}
+
+static const Reg *from_int(Evaluator *ev, Sym integer, Type type) {
+    if (sym_is_static(integer))
+        return constant_new(ev->ctx, type, encode_integer(type, integer.constant));
+    return build_from_int(builder(ev), type, integer);
+}
+
+static bool always_fits(Evaluator *ev, Sym integer, Type type) {
+    Range range = sym_range(ev->alg, integer);
+    return range.low >= type_range(type).low && range.high <= type_range(type).high;
+}
+
+static const Reg *convert_reg(Evaluator *ev, const Reg *reg, Type type) {
+    if (reg->type == type)
+        return reg;
+    Type ends[] = {reg->type, type};
+    for (int i = 0; i < 2 && reg->id; i++)
+        if (ends[i] != TYPE(TF32) || i == 1)
+            demand(ev, format(ev->ctx, "converting %s", ends[i]->name),
+                   (Needs){ends[i]->conversion_sm, false, ends[i]->conversion_ptx});
+    return compute(ev, COMPUTE_CONVERT, type, 1, &reg);
+}
+
+static const Reg *convert_int(Evaluator *ev, Sym integer, Type type) {
+    if (sym_is_static(integer) || (!is_float(type) && always_fits(ev, integer, type)))
+        return from_int(ev, integer, type);
+    Type carrier = always_fits(ev, integer, TYPE(I32)) ? TYPE(I32) : TYPE(INT);
+    return convert_reg(ev, from_int(ev, integer, carrier), type);
+}
+
+static _Noreturn void refuse_coercion(Evaluator *ev, Value value, Type type) {
+    fail(ev->ctx, "expected %s, found %s\nconvert it with %s(...)", type->name,
+         value_description(ev, value), type->name);
+}
+
+static void check_literal_fits(Evaluator *ev, Value literal, double real, Type type) {
+    double rounded = decode_real(type, encode_real(type, real));
+    bool saturates = type->bits == 8 && fabs(real) > type->largest;
+    if (saturates || (isfinite(real) && isinf(rounded)))
+        fail(ev->ctx, "%s does not fit %s, whose largest value is %g", value_string(ev, literal),
+             type->name, type->largest);
+}
+
+static const Reg *coerce_int(Evaluator *ev, Value value, Type type) {
+    Sym integer = value.integer;
+    if (type == TYPE(BOOL))
+        fail_expected(ev, "a bool", value);
+    if (is_float(type) && sym_is_static(integer))
+        check_literal_fits(ev, value, (double)integer.constant, type);
+    if (!is_float(type) && !always_fits(ev, integer, type)) {
+        if (sym_is_static(integer))
+            fail(ev->ctx, "%s does not fit %s", value_string(ev, value), type->name);
+        refuse_coercion(ev, value, type);
+    }
+    return convert_int(ev, integer, type);
+}
+
+const Reg *coerce(Evaluator *ev, Value value, Type type) {
+    if (value.kind == VALUE_INT)
+        return coerce_int(ev, value, type);
+    if (value.kind == VALUE_BOOL && type == TYPE(BOOL))
+        return from_int(ev, value.integer, type);
+    if (value.kind == VALUE_FLOAT && is_float(type)) {
+        check_literal_fits(ev, value, value.real, type);
+        return constant_new(ev->ctx, type, encode_real(type, value.real));
+    }
+    if (value.kind != VALUE_FRAGMENT && !is_scalar(value))
+        fail_expected(ev, type->name, value);
+    if (value.kind != VALUE_NUMBER && value.kind != VALUE_FRAGMENT)
+        refuse_coercion(ev, value, type);
+    const Reg *reg = value.kind == VALUE_NUMBER ? value.number.reg : as_fragment(ev, value).values;
+    if (reg->type != type && !(reg->type == TYPE(INT) && is_float(type)))
+        refuse_coercion(ev, value, type);
+    return convert_reg(ev, reg, type);
+}
+
+Value convert(Evaluator *ev, Value value, Type type) {
+    if (value.kind == VALUE_FRAGMENT)
+        return fragment_value(ev, convert_reg(ev, as_fragment(ev, value).values, type),
+                              value.fragment.spread);
+    if (value.kind == VALUE_TENSOR)
+        fail(ev->ctx, "a tensor cannot be converted in place\n"
+                      "convert load(t), or reinterpret its bits with recast");
+    if (value.kind == VALUE_FLOAT)
+        return scalar_value(ev, constant_new(ev->ctx, type, encode_real(type, value.real)));
+    if (value.kind == VALUE_NUMBER && value.number.as_int)
+        value = int_value(*value.number.as_int);
+    if (value.kind == VALUE_NUMBER && type == TYPE(INT) && is_integer(value.number.reg->type) &&
+        value.number.reg->type != TYPE(U64))
+        return int_value(widen_to_int(ev, value));
+    if (value.kind == VALUE_NUMBER)
+        return scalar_value(ev, convert_reg(ev, value.number.reg, type));
+    if (!is_scalar(value))
+        fail_expected(ev, "a number or a fragment", value);
+    if (type == TYPE(INT))
+        return int_value(value.integer);
+    if (type == TYPE(BOOL))
+        return bool_value(sym_not(ev->alg, sym_equal(ev->alg, value.integer, sym_static(0))));
+    return scalar_value(ev, convert_int(ev, value.integer, type));
+}

@@ -1,0 +1,40 @@
+// Numbers: which types meet, conversions, and arithmetic on scalars and fragments alike.
+#ifndef CUTE_FRONTEND_NUMBER_H
+#define CUTE_FRONTEND_NUMBER_H
+
+#include "frontend/value.h"
+
+// number.c
+bool is_scalar(Value value);
+// The type that a value has when nothing else constrains it.
+Type natural_type(Evaluator *ev, Value value);
+// The type in which `count` operands meet. Fails if they need a conversion.
+Type common_type(Evaluator *ev, int count, const Value *operands);
+// An `int` or a bool becomes symbolic, so that the algebra can reason about it.
+Value scalar_value(Evaluator *ev, const Reg *reg);
+Value named_scalar_value(Evaluator *ev, const Reg *reg, const char *name);
+Sym widen_to_int(Evaluator *ev, Value value);
+// Only the conversions that need not be written: of literals and of `int`s.
+const Reg *coerce(Evaluator *ev, Value value, Type type);
+// `type(value)`.
+Value convert(Evaluator *ev, Value value, Type type);
+
+// arithmetic.c
+Value arithmetic(Evaluator *ev, Operator operation, Value a, Value b);
+Value unary_arithmetic(Evaluator *ev, Operator operation, Value operand);
+// Applies a computation to numbers, fragments and tensors, in their common type and layout.
+Value elementwise(Evaluator *ev, Computation computation, int count, const Value *operands);
+// Whether `a * factor` is a product of typed floats, which a sum then fuses with.
+bool is_float_product(Value a, Value factor);
+Value multiply_add(Evaluator *ev, Value a, Value b, Value c, bool negates_product,
+                   bool negates_addend);
+
+// fold.c
+// Builds a computation, or gives its result at once if the inputs are constants.
+const Reg *compute(Evaluator *ev, Computation computation, Type type, int count,
+                   const Reg *const *inputs);
+// On floats that have no type yet. A comparison gives 0 or 1.
+double fold_reals(Computation computation, const double *inputs);
+bool is_comparison(Computation computation);
+
+#endif

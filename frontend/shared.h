@@ -1,0 +1,13 @@
+// Shared memory: its allocation, and the layouts that suit the tensor cores.
+#ifndef CUTE_FRONTEND_SHARED_H
+#define CUTE_FRONTEND_SHARED_H
+
+#include "frontend/value.h"
+
+// A new allocation that lasts the kernel. The layout is static.
+const Tensor *shared_new(Evaluator *ev, Type type, Tree layout);
+
+// Modes 0 and 1 are a matrix with `major` contiguous, cut into strips as wide as its swizzle.
+Tree matrix_layout(Algebra *alg, Type type, TileShape shape, int major);
+
+#endif

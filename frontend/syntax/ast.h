@@ -1,0 +1,152 @@
+// The syntax tree. The parser builds it and nothing changes it afterwards.
+#ifndef CUTE_FRONTEND_SYNTAX_AST_H
+#define CUTE_FRONTEND_SYNTAX_AST_H
+
+#include "frontend/syntax/name.h"
+
+#include <stdint.h>
+
+typedef struct Expr Expr;
+typedef struct Stmt Stmt;
+
+typedef enum {
+    OPERATOR_ADD,
+    OPERATOR_SUB,
+    OPERATOR_MUL,
+    OPERATOR_DIV,
+    OPERATOR_MOD,
+    OPERATOR_SHIFT_LEFT,
+    OPERATOR_SHIFT_RIGHT,
+    OPERATOR_BIT_AND,
+    OPERATOR_BIT_OR,
+    OPERATOR_BIT_XOR,
+    OPERATOR_EQUAL,
+    OPERATOR_NOT_EQUAL,
+    OPERATOR_LESS,
+    OPERATOR_LESS_EQUAL,
+    OPERATOR_GREATER,
+    OPERATOR_GREATER_EQUAL,
+    OPERATOR_MIN, // these two have no symbol, but follow the same rules for their operands
+    OPERATOR_MAX,
+    OPERATOR_AND,
+    OPERATOR_OR,
+    OPERATOR_BASIS,
+    OPERATOR_LAYOUT,
+    OPERATOR_COMPOSE,
+    OPERATOR_NEGATE,
+    OPERATOR_NOT,
+    OPERATOR_BIT_NOT,
+    OPERATOR_NONE, // of a plain assignment
+} Operator;
+
+// An element of a tuple or an argument of a call.
+typedef struct {
+    Name *name; // NULL unless written `name = value`
+    const Expr *value;
+} Argument;
+typedef LIST(Argument) Arguments;
+
+typedef enum {
+    EXPR_INTEGER,
+    EXPR_FLOAT,
+    EXPR_F2,
+    EXPR_STRING,
+    EXPR_UNDERSCORE,
+    EXPR_NAME,
+    EXPR_GROUP, // `(operand)`
+    EXPR_TUPLE,
+    EXPR_SWIZZLE,
+    EXPR_UNARY,
+    EXPR_BINARY,
+    EXPR_CALL,
+    EXPR_INDEX,
+    EXPR_MEMBER,
+} ExprKind;
+
+struct Expr {
+    ExprKind kind;
+    Span span;
+    int depth;
+    Operator operation;
+    const Expr *left;    // also a lone operand, and what is called, indexed or looked into
+    const Expr *right;   // also an index
+    Arguments arguments; // of a tuple, a swizzle or a call
+    union {
+        uint64_t integer;
+        double real;
+        const char *string;
+        Name *name;
+    };
+};
+
+typedef LIST(const Stmt *) Block;
+
+typedef enum {
+    STMT_LET,
+    STMT_VAR,
+    STMT_ASSIGN,
+    STMT_CALL,
+    STMT_BLOCK,
+    STMT_IF,
+    STMT_FOR,
+    STMT_STATIC_FOR,
+    STMT_WHILE,
+    STMT_THREADS,
+    STMT_BREAK,
+    STMT_CONTINUE,
+    STMT_RETURN,
+} StmtKind;
+
+struct Stmt {
+    StmtKind kind;
+    Span span; // of a statement with a body: up to the body
+    Operator operation;
+    const Expr *target; // a pattern of names, tuples and `_`, or what is assigned to
+    const Expr *value;  // also a condition, and the start of a range
+    const Expr *end, *step;
+    Block body, otherwise;
+};
+
+typedef struct {
+    Name *name;
+    Span span;
+    bool is_mutable;
+    const Expr *value; // a function's default, or a kernel parameter's type
+} Parameter;
+typedef LIST(Parameter) Parameters;
+
+typedef enum {
+    CLAUSE_REQUIRES,
+    CLAUSE_GRID,
+    CLAUSE_CLUSTER,
+    CLAUSE_BLOCK,
+    CLAUSE_COUNT
+} ClauseKind;
+
+typedef struct {
+    Span span; // nowhere, if the kernel lacks the clause
+    Arguments arguments;
+} Clause;
+
+typedef enum { ITEM_IMPORT, ITEM_CONST, ITEM_FUNCTION, ITEM_ATOM, ITEM_KERNEL } ItemKind;
+
+typedef struct {
+    ItemKind kind;
+    Name *name;
+    Span span;         // of the name
+    const Expr *value; // of a constant; an atom's kind
+    Parameters parameters;
+    Clause clauses[CLAUSE_COUNT];
+    Block body;
+} Item;
+typedef LIST(const Item *) Items;
+
+const char *operator_text(Operator operation);
+
+// Checks the limit on nesting, so that walks over the tree may recurse.
+const Expr *expr_new(Context *ctx, Expr expr);
+// `shape:stride`, in whose operands parentheses make one-mode tuples.
+const Expr *expr_layout(Context *ctx, const Expr *shape, const Expr *stride);
+const Expr *without_groups(const Expr *expr);
+
+#endif

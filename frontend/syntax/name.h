@@ -1,0 +1,28 @@
+// Interned names. Each carries what it is bound to, so looking one up costs no search.
+#ifndef CUTE_FRONTEND_SYNTAX_NAME_H
+#define CUTE_FRONTEND_SYNTAX_NAME_H
+
+#include "support/context.h"
+
+typedef struct Name {
+    const char *text;
+    struct Binding *local;         // the innermost local of this name, in any function
+    struct Global *globals;        // a list, with one for each file that defines the name
+    const struct Builtin *builtin; // NULL for most
+    struct Name *next_in_bucket;
+} Name;
+
+// A zeroed table is empty and ready.
+typedef struct {
+    Name **buckets;
+    int bucket_count;
+    LIST(Name *) all;
+} NameTable;
+
+Name *name_intern(Context *ctx, NameTable *table, const char *text);
+
+// Whether `candidate` is close enough to `text` to suggest, and closer than `*best`, which it
+// then lowers. Start `*best` at INT_MAX.
+bool is_closer_spelling(const char *text, const char *candidate, int *best);
+
+#endif

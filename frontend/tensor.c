@@ -1,0 +1,397 @@
+// Derives views of tensors, and follows coordinates back through them to find their bounds.
+#include "frontend/tensor.h"
+
+#include "frontend/evaluator.h"
+
+enum { DERIVATION_LIMIT = 1000 };
+
+typedef enum {
+    DERIVED_BY_MAP,   // `map` gives one number for each leaf of `profile`
+    DERIVED_BY_SLICE, // the coordinate fills the underscores of `origin`
+    DERIVED_BY_SHIFT, // the coordinate is added to `origin`
+} DerivationKind;
+
+struct Derivation {
+    DerivationKind kind;
+    const Tensor *parent;
+    int depth;
+    Tree map, profile, origin;
+    bool may_overhang; // a coordinate inside this view may be outside its parent
+};
+
+const Tensor *tensor_new(Evaluator *ev, Memory *memory, Tree layout) {
+    return CLONE(ev->ctx, Tensor, (&(Tensor){.place = place_in(memory, 0), .layout = layout}));
+}
+
+static Tensor *derive(Evaluator *ev, const Tensor *parent, Tree layout, Derivation derivation) {
+    derivation.parent = parent;
+    derivation.depth = parent->derivation ? parent->derivation->depth + 1 : 1;
+    if (derivation.depth > DERIVATION_LIMIT)
+        fail_limit(ev->ctx, "this tensor is derived through more views than the limit, %d",
+                   DERIVATION_LIMIT);
+    Tensor *tensor = CLONE(ev->ctx, Tensor, parent);
+    tensor->layout = layout;
+    tensor->derivation = CLONE(ev->ctx, Derivation, &derivation);
+    return tensor;
+}
+
+// `shape` with each leaf replaced by the next of `leaves`, which may run out: the rest are 0.
+static Tree unflatten(Algebra *alg, Tree shape, Tree leaves, int *next) {
+    if (shape->kind != TREE_TUPLE) {
+        int index = (*next)++;
+        return index < tree_rank(leaves) ? tree_mode(alg, leaves, index) : tree_static(alg, 0);
+    }
+    Tree *items = NEW_ARRAY(algebra_context(alg), Tree, shape->tuple.count);
+    for (int i = 0; i < shape->tuple.count; i++)
+        items[i] = unflatten(alg, shape->tuple.items[i], leaves, next);
+    return tree_tuple(alg, shape->tuple.count, items);
+}
+
+// The layout of `shape` that gives its coordinates as one flat tuple.
+static Tree flat_identity(Algebra *alg, Tree shape) {
+    int count = tree_rank(tree_flatten(alg, shape));
+    Tree *axes = NEW_ARRAY(algebra_context(alg), Tree, count);
+    for (int i = 0; i < count; i++)
+        axes[i] = tree_basis(alg, tree_static(alg, 1), i);
+    return layout_new(alg, shape, unflatten(alg, shape, tree_tuple(alg, count, axes), &(int){0}));
+}
+
+// A coordinate of `shape` as one of `coarser`, which has the same size but may nest less.
+static Tree coarsen(Algebra *alg, Tree coordinate, Tree shape, Tree coarser) {
+    if (coordinate->kind != TREE_TUPLE || tree_same(shape, coarser))
+        return coordinate;
+    int rank = tree_rank(coordinate);
+    bool has_same_modes = coarser->kind == TREE_TUPLE && tree_rank(coarser) == rank;
+    for (int i = 0; i < rank && has_same_modes; i++)
+        has_same_modes = sym_same(tree_size(alg, tree_mode(alg, shape, i)),
+                                  tree_size(alg, coarser->tuple.items[i]));
+    if (!has_same_modes)
+        return layout_apply(alg, make_layout(alg, shape), coordinate);
+    Tree *items = NEW_ARRAY(algebra_context(alg), Tree, rank);
+    for (int i = 0; i < rank; i++)
+        items[i] = coarsen(alg, coordinate->tuple.items[i], tree_mode(alg, shape, i),
+                           coarser->tuple.items[i]);
+    return tree_tuple(alg, rank, items);
+}
+
+// A coordinate with one item for each top-level mode.
+static Tree by_mode(Algebra *alg, Tree coordinate, Tree shape) {
+    if (coordinate->kind == TREE_TUPLE || shape->kind != TREE_TUPLE)
+        return coordinate;
+    Tree *sizes = NEW_ARRAY(algebra_context(alg), Tree, shape->tuple.count);
+    for (int i = 0; i < shape->tuple.count; i++)
+        sizes[i] = tree_integer(alg, tree_size(alg, shape->tuple.items[i]));
+    return idx2crd(alg, coordinate, tree_tuple(alg, shape->tuple.count, sizes));
+}
+
+static Tree fill_underscores(Algebra *alg, Tree pattern, Tree parts, int *next) {
+    if (pattern->kind == TREE_UNDERSCORE)
+        return tree_mode(alg, parts, (*next)++);
+    if (pattern->kind != TREE_TUPLE)
+        return pattern;
+    Tree *items = NEW_ARRAY(algebra_context(alg), Tree, pattern->tuple.count);
+    for (int i = 0; i < pattern->tuple.count; i++)
+        items[i] = fill_underscores(alg, pattern->tuple.items[i], parts, next);
+    return tree_tuple(alg, pattern->tuple.count, items);
+}
+
+static Tree add_coordinates(Algebra *alg, Tree a, Tree b, Tree shape) {
+    if (shape->kind != TREE_TUPLE)
+        return tree_integer(
+            alg, sym_add(alg, tree_mode(alg, a, 0)->integer, tree_mode(alg, b, 0)->integer));
+    a = by_mode(alg, a, shape);
+    b = by_mode(alg, b, shape);
+    Tree *items = NEW_ARRAY(algebra_context(alg), Tree, shape->tuple.count);
+    for (int i = 0; i < shape->tuple.count; i++)
+        items[i] =
+            add_coordinates(alg, a->tuple.items[i], b->tuple.items[i], shape->tuple.items[i]);
+    return tree_tuple(alg, shape->tuple.count, items);
+}
+
+static Tree parent_coordinate(Algebra *alg, const Tensor *tensor, Tree coordinate) {
+    const Derivation *step = tensor->derivation;
+    Tree shape = tree_shape(tensor->layout);
+    if (step->kind == DERIVED_BY_SLICE)
+        return fill_underscores(alg, step->origin, by_mode(alg, coordinate, shape), &(int){0});
+    if (step->kind == DERIVED_BY_SHIFT)
+        return add_coordinates(alg, coordinate, step->origin, shape);
+    coordinate = coarsen(alg, coordinate, shape, tree_shape(step->map));
+    return unflatten(alg, step->profile, layout_apply(alg, step->map, coordinate), &(int){0});
+}
+
+static void add_margin(Algebra *alg, Syms *margins, Sym margin) {
+    if (sym_is(sym_less(alg, margin, sym_static(0)), 0))
+        return;
+    for (int i = 0; i < margins->count; i++)
+        if (margins->items[i].rest == margin.rest) {
+            if (margin.constant < margins->items[i].constant)
+                margins->items[i] = margin;
+            return;
+        }
+    PUSH(algebra_context(alg), *margins, margin);
+}
+
+static void check_inside(Algebra *alg, Tree coordinate, Tree shape, Syms *margins) {
+    for (int i = 0; coordinate->kind == TREE_TUPLE && i < coordinate->tuple.count; i++)
+        check_inside(alg, coordinate->tuple.items[i], tree_mode(alg, shape, i), margins);
+    if (coordinate->kind != TREE_INTEGER)
+        return;
+    Sym last = sym_sub(alg, tree_size(alg, shape), sym_static(1));
+    add_margin(alg, margins, coordinate->integer);
+    add_margin(alg, margins, sym_sub(alg, last, coordinate->integer));
+}
+
+static Tree any_coordinate(Algebra *alg, Tree shape) {
+    if (shape->kind != TREE_TUPLE)
+        return tree_integer(alg, sym_variable(alg, "c", sym_static(0),
+                                              sym_sub(alg, shape->integer, sym_static(1)), NULL));
+    Tree *items = NEW_ARRAY(algebra_context(alg), Tree, shape->tuple.count);
+    for (int i = 0; i < shape->tuple.count; i++)
+        items[i] = any_coordinate(alg, shape->tuple.items[i]);
+    return tree_tuple(alg, shape->tuple.count, items);
+}
+
+static Tensor *derive_by_map(Evaluator *ev, const Tensor *parent, Tree layout, Tree map,
+                             Tree profile) {
+    Algebra *alg = ev->alg;
+    Derivation step = {DERIVED_BY_MAP, .map = map, .profile = profile};
+    if (!sym_is(tree_size(alg, map), 0)) {
+        Tree leaves = layout_apply(alg, map, any_coordinate(alg, tree_shape(map)));
+        Syms margins = {0};
+        check_inside(alg, unflatten(alg, profile, leaves, &(int){0}), profile, &margins);
+        step.may_overhang = margins.count > 0;
+    }
+    return derive(ev, parent, layout, step);
+}
+
+static bool gives_coordinates(Tree tree) {
+    if (tree->kind == TREE_LAYOUT)
+        return gives_coordinates(tree->layout.stride);
+    if (tree->kind == TREE_COMPOSED)
+        return gives_coordinates(tree->composed.outer);
+    for (int i = 0; tree->kind == TREE_TUPLE && i < tree->tuple.count; i++)
+        if (gives_coordinates(tree->tuple.items[i]))
+            return true;
+    return tree->kind == TREE_BASIS;
+}
+
+// `shape` as a tiler sees it: each mode that it indexes is one extent, however it nests.
+static Tree as_tiled(Algebra *alg, Tree shape, Tree tiler) {
+    if (tiler->kind == TREE_UNDERSCORE || shape->kind != TREE_TUPLE)
+        return shape;
+    if (tiler->kind != TREE_TUPLE)
+        return gives_coordinates(tiler) ? shape : tree_integer(alg, tree_size(alg, shape));
+    Tree *items = NEW_ARRAY(algebra_context(alg), Tree, shape->tuple.count);
+    for (int i = 0; i < shape->tuple.count; i++)
+        items[i] = as_tiled(alg, shape->tuple.items[i],
+                            i < tiler->tuple.count ? tiler->tuple.items[i] : tree_underscore());
+    return tree_tuple(alg, shape->tuple.count, items);
+}
+
+const Tensor *tensor_tile(Evaluator *ev, const Tensor *tensor, Tiling tiling, Tree tiler) {
+    Algebra *alg = ev->alg;
+    Tree layout = tiling(alg, tensor->layout, tiler);
+    Tree profile = as_tiled(alg, tree_shape(tensor->layout), tiler);
+    return derive_by_map(ev, tensor, layout, tiling(alg, flat_identity(alg, profile), tiler),
+                         profile);
+}
+
+const Tensor *tensor_rearrange(Evaluator *ev, const Tensor *tensor,
+                               Tree (*rearrange)(Algebra *alg, Tree layout, const void *data),
+                               const void *data) {
+    Algebra *alg = ev->alg;
+    Tree shape = tree_shape(tensor->layout);
+    Tree layout = rearrange(alg, tensor->layout, data);
+    return derive_by_map(ev, tensor, layout, rearrange(alg, flat_identity(alg, shape), data),
+                         shape);
+}
+
+const Tensor *tensor_reindex(Evaluator *ev, const Tensor *tensor, Tree layout, Tree map) {
+    Algebra *alg = ev->alg;
+    Tree size = tree_integer(alg, tree_size(alg, tensor->layout));
+    if (map)
+        return derive_by_map(ev, tensor, layout, map, size);
+    return derive(
+        ev, tensor, layout,
+        (Derivation){DERIVED_BY_MAP, .map = make_layout(alg, tree_shape(layout)), .profile = size});
+}
+
+static Sym offset_of(Evaluator *ev, Tree offset) {
+    if (offset->kind != TREE_INTEGER)
+        fail(ev->ctx, "a tensor's layout must give an offset, but this one gives %s",
+             tree_string(ev->alg, offset));
+    return offset->integer;
+}
+
+const Tensor *tensor_slice(Evaluator *ev, const Tensor *tensor, Tree coordinate) {
+    if (coordinate->kind == TREE_UNDERSCORE)
+        return tensor;
+    Tree offset = NULL;
+    Tree layout = slice_and_offset(ev->alg, tensor->layout, coordinate, &offset);
+    Tensor *slice =
+        derive(ev, tensor, layout, (Derivation){DERIVED_BY_SLICE, .origin = coordinate});
+    slice->place.offset = sym_add(ev->alg, slice->place.offset, offset_of(ev, offset));
+    return slice;
+}
+
+// Moves the origin of the innermost plain layout. Gives what is left to add outside.
+static Tree shift_layout(Evaluator *ev, Tree layout, Tree coordinate, Sym *offset) {
+    if (layout->kind == TREE_LAYOUT) {
+        *offset = offset_of(ev, layout_apply(ev->alg, layout, coordinate));
+        return layout;
+    }
+    Tree inner = shift_layout(ev, layout->composed.inner, coordinate, offset);
+    Sym inside = sym_add(ev->alg, *offset, offset_of(ev, layout->composed.offset));
+    *offset = sym_static(0);
+    return layout_composed(ev->alg, layout->composed.outer, tree_integer(ev->alg, inside), inner);
+}
+
+const Tensor *tensor_shift(Evaluator *ev, const Tensor *tensor, Tree coordinate) {
+    Sym offset = sym_static(0);
+    Tree layout = shift_layout(ev, tensor->layout, coordinate, &offset);
+    Tensor *shifted =
+        derive(ev, tensor, layout,
+               (Derivation){DERIVED_BY_SHIFT, .origin = coordinate, .may_overhang = true});
+    shifted->place.offset = sym_add(ev->alg, shifted->place.offset, offset);
+    return shifted;
+}
+
+// Drops each margin that the others imply.
+static Syms essential_margins(Algebra *alg, Syms margins) {
+    for (int i = 0; i < margins.count; i++)
+        if (sym_is_static(margins.items[i]))
+            return (Syms){&margins.items[i], 1, 1};
+    for (int i = 0; i < margins.count && margins.count > 1;) {
+        int fact_count = sym_fact_count(alg);
+        for (int j = 0; j < margins.count; j++)
+            if (j != i)
+                sym_assume(alg, sym_less_equal(alg, sym_static(0), margins.items[j]));
+        bool is_implied = sym_is(sym_less(alg, margins.items[i], sym_static(0)), 0);
+        sym_forget(alg, fact_count);
+        if (!is_implied) {
+            i++;
+            continue;
+        }
+        margins.count--;
+        for (int j = i; j < margins.count; j++)
+            margins.items[j] = margins.items[j + 1];
+    }
+    return margins;
+}
+
+Place tensor_locate(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms *margins) {
+    Algebra *alg = ev->alg;
+    Place place = tensor->place;
+    place.offset =
+        sym_add(alg, place.offset, offset_of(ev, layout_apply(alg, tensor->layout, coordinate)));
+    // In shared memory a coordinate is the author's to get right; only overhang is guarded.
+    bool checks_coordinates = !place.memory || place.memory->space != SPACE_SHARED;
+    if (checks_coordinates)
+        check_inside(alg, coordinate, tree_shape(tensor->layout), margins);
+    for (; tensor->derivation; tensor = tensor->derivation->parent) {
+        const Derivation *step = tensor->derivation;
+        Tree parent_shape = tree_shape(step->parent->layout);
+        coordinate = parent_coordinate(alg, tensor, coordinate);
+        if (step->may_overhang)
+            check_inside(alg, coordinate, parent_shape, margins);
+        else if (step->kind == DERIVED_BY_SLICE && checks_coordinates)
+            check_inside(alg, step->origin, parent_shape, margins);
+    }
+    *margins = essential_margins(alg, *margins);
+    return place;
+}
+
+// Where the stride of 1 is among the leaves of a layout, or -1.
+static int unit_leaf(Algebra *alg, Tree layout) {
+    while (layout->kind == TREE_COMPOSED)
+        layout = layout->composed.inner;
+    layout = tree_flatten(alg, layout);
+    int found = -1;
+    for (int i = 0; i < tree_rank(layout); i++) {
+        Tree leaf = tree_mode(alg, layout, i);
+        if (leaf->layout.stride->kind == TREE_INTEGER && sym_is(leaf->layout.stride->integer, 1) &&
+            (found < 0 || !sym_is(leaf->layout.shape->integer, 1)))
+            found = i;
+    }
+    return found;
+}
+
+static Sym exact_quotient(Evaluator *ev, Sym value, int64_t factor, const char *what, Type type) {
+    if (sym_divisor(ev->alg, value) % factor)
+        fail(ev->ctx, "cannot recast to %s: %s, %s, is not known to be a multiple of %d",
+             type->name, what, sym_string(ev->alg, value), (int)factor);
+    return sym_div(ev->alg, value, sym_static(factor));
+}
+
+// A wide element is in bounds where its parts are, so they must all be in or all be out.
+static void check_whole_elements(Evaluator *ev, const Tensor *tensor, int leaf, int64_t factor,
+                                 Type type) {
+    Algebra *alg = ev->alg;
+    Tree shape = tree_shape(tensor->layout);
+    Tree leaves = tree_flatten(alg, any_coordinate(alg, shape));
+    Sym along = tree_mode(alg, leaves, leaf)->integer;
+    Syms margins = {0};
+    tensor_locate(ev, tensor, unflatten(alg, shape, leaves, &(int){0}), &margins);
+    for (int i = 0; i < margins.count; i++) {
+        Sym margin = margins.items[i];
+        if (!sym_mentions(margin, along))
+            continue;
+        Sym above = sym_add(alg, sym_add(alg, margin, along), sym_static(1));
+        exact_quotient(ev, sym_mentions(above, along) ? sym_sub(alg, margin, along) : above, factor,
+                       "the distance to a bound", type);
+    }
+}
+
+const Tensor *tensor_recast(Evaluator *ev, const Tensor *tensor, Type type) {
+    Algebra *alg = ev->alg;
+    int from = tensor->place.type->bits;
+    Tensor *result = CLONE(ev->ctx, Tensor, tensor);
+    if (type->bits != from) {
+        int leaf = unit_leaf(alg, tensor->layout);
+        if (leaf < 0)
+            fail(ev->ctx, "cannot recast to %s: %s has no mode with a stride of 1", type->name,
+                 tree_string(alg, tensor->layout));
+        Tree shape = tree_shape(tensor->layout);
+        Tree identity = tree_flatten(alg, flat_identity(alg, shape));
+        int count = tree_rank(identity);
+        Tree *extents = NEW_ARRAY(ev->ctx, Tree, count);
+        Tree *strides = NEW_ARRAY(ev->ctx, Tree, count);
+        for (int i = 0; i < count; i++) {
+            extents[i] = tree_mode(alg, identity, i)->layout.shape;
+            strides[i] = tree_mode(alg, identity, i)->layout.stride;
+        }
+        bool widens = type->bits > from;
+        int64_t factor = widens ? type->bits / from : from / type->bits;
+        Sym offset = tensor->place.offset;
+        if (widens) {
+            Tree plain = tree_flatten(alg, tensor->layout);
+            while (plain->kind == TREE_COMPOSED)
+                plain = plain->composed.inner;
+            for (int i = 0; i < count; i++)
+                if (i != leaf && !sym_is(extents[i]->integer, 1))
+                    exact_quotient(ev, offset_of(ev, tree_mode(alg, plain, i)->layout.stride),
+                                   factor, "a stride", type);
+            check_whole_elements(ev, tensor, leaf, factor, type);
+            offset = exact_quotient(ev, offset, factor, "its offset", type);
+            if (tensor->place.memory && tensor->place.memory->space == SPACE_GLOBAL)
+                exact_quotient(ev, tensor->place.memory->address, type->bits / 8, "its address",
+                               type);
+            extents[leaf] = tree_integer(
+                alg, exact_quotient(ev, extents[leaf]->integer, factor, "its extent", type));
+            strides[leaf] = tree_basis(alg, tree_static(alg, factor), leaf);
+        } else {
+            offset = sym_mul(alg, offset, sym_static(factor));
+            extents[leaf] = tree_pair(alg, tree_static(alg, factor), extents[leaf]);
+            strides[leaf] = tree_pair(alg, tree_static(alg, 0), strides[leaf]);
+        }
+        Tree map =
+            layout_new(alg, unflatten(alg, shape, tree_tuple(alg, count, extents), &(int){0}),
+                       unflatten(alg, shape, tree_tuple(alg, count, strides), &(int){0}));
+        Tree layout = (widens ? upcast : downcast)(alg, tensor->layout, factor);
+        result =
+            derive(ev, tensor, layout, (Derivation){DERIVED_BY_MAP, .map = map, .profile = shape});
+        result->place.offset = offset;
+    }
+    result->place.type = type;
+    return result;
+}

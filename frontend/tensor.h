@@ -1,0 +1,50 @@
+// Tensors: memory, a layout, and the chain of views that they were derived through.
+//
+// The layout is folded at each step and gives the address. The chain gives the bounds: it takes a
+// coordinate back through every view, unsimplified, so that each view's shape can be checked.
+#ifndef CUTE_FRONTEND_TENSOR_H
+#define CUTE_FRONTEND_TENSOR_H
+
+#include "frontend/value.h"
+
+typedef struct Derivation Derivation;
+
+struct Tensor {
+    Place place; // where the layout's offsets count from; no memory, for static data
+    Tree layout;
+    const Derivation *derivation; // NULL for a whole allocation or parameter
+    const Tuple *data;            // static data; with neither this nor memory, it counts 0, 1, 2...
+};
+
+const Tensor *tensor_new(Evaluator *ev, Memory *memory, Tree layout);
+
+// Composition and the divides: the result is the tensor's layout composed with some function.
+typedef Tree (*Tiling)(Algebra *alg, Tree layout, Tree tiler);
+const Tensor *tensor_tile(Evaluator *ev, const Tensor *tensor, Tiling tiling, Tree tiler);
+// An operation that moves, groups or drops modes, whatever their strides: select, flatten, zip.
+const Tensor *tensor_rearrange(Evaluator *ev, const Tensor *tensor,
+                               Tree (*rearrange)(Algebra *alg, Tree layout, const void *data),
+                               const void *data);
+// The general case: `map` takes a coordinate of the new `layout` to one index of the old tensor.
+// NULL means the same index, as after a coalesce.
+const Tensor *tensor_reindex(Evaluator *ev, const Tensor *tensor, Tree layout, Tree map);
+const Tensor *tensor_slice(Evaluator *ev, const Tensor *tensor, Tree coordinate);
+// The same shape, with element c where element `coordinate + c` was.
+const Tensor *tensor_shift(Evaluator *ev, const Tensor *tensor, Tree coordinate);
+const Tensor *tensor_recast(Evaluator *ev, const Tensor *tensor, Type type);
+
+// An element's place, and the margins that are all at least 0 where it is in bounds.
+Place tensor_locate(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms *margins);
+Value tensor_read(Evaluator *ev, const Tensor *tensor, Tree coordinate);
+void tensor_write(Evaluator *ev, const Tensor *tensor, Tree coordinate, Value value);
+void require_writable(Evaluator *ev, const Tensor *tensor);
+// All elements of a thread's own tensor, in order.
+const Reg *tensor_read_all(Evaluator *ev, const Tensor *tensor);
+void tensor_write_all(Evaluator *ev, const Tensor *tensor, const Reg *values);
+
+// The tensor as the operand of a collective. Fails unless its shape is static.
+const View *tensor_view(Evaluator *ev, const Tensor *tensor);
+// The top-level mode that runs through memory in the smallest steps.
+int tensor_contiguous_mode(Evaluator *ev, const Tensor *tensor);
+
+#endif

@@ -1,0 +1,88 @@
+// `threads a..b`: part of a group becomes a group of its own, with its own barrier.
+#include "frontend/control.h"
+
+enum { HARDWARE_BARRIERS = 16 };
+
+static void reserve_group_barrier(Evaluator *ev) {
+    GroupScope *scope = ev->mode.threads;
+    KernelScope *kernel = ev->mode.kernel;
+    if (scope->group.size == kernel->kernel->threads || scope->group.size == WARP_SIZE)
+        return;
+    BarrierUse use = {scope->first, scope->group.size, scope->count, 0};
+    for (int i = 0; i < kernel->barriers.count; i++) {
+        BarrierUse other = kernel->barriers.items[i];
+        if (other.first == use.first && other.size == use.size && other.count == use.count)
+            use.id = other.id;
+    }
+    if (!use.id) {
+        use.id = kernel->barrier_count;
+        kernel->barrier_count += use.count;
+        if (kernel->barrier_count > HARDWARE_BARRIERS)
+            fail(ev->ctx, "the kernel needs %d barriers, and a block has %d", kernel->barrier_count,
+                 HARDWARE_BARRIERS);
+        PUSH(ev->ctx, kernel->barriers, use);
+    }
+    scope->group.barrier = sym_add(ev->alg, sym_static(use.id), scope->index);
+}
+
+void build_sync(Evaluator *ev) {
+    Builder *b = builder(ev);
+    reserve_group_barrier(ev);
+    build(b, (Op){OP_SYNC, .group = current_group(ev)});
+}
+
+static int warp_multiple(Evaluator *ev, const Expr *expr) {
+    int64_t threads = as_static_int(ev, evaluate(ev, expr));
+    int size = current_group(ev)->size;
+    if (threads % WARP_SIZE)
+        fail(ev->ctx, "%lld is not a multiple of %d: groups are made of whole warps",
+             (long long)threads, WARP_SIZE);
+    if (threads < 0 || threads > size)
+        fail(ev->ctx, "%lld is outside the %d threads that run this code", (long long)threads,
+             size);
+    return (int)threads;
+}
+
+static Sym define(Evaluator *ev, const char *name, int count, Sym value) {
+    Sym variable = sym_variable(ev->alg, name, sym_static(0), sym_static(count - 1), NULL);
+    build(builder(ev), (Op){OP_DEFINE, .variable = variable, .integer = value});
+    return variable;
+}
+
+Jump *execute_threads(Evaluator *ev, const Stmt *stmt) {
+    Algebra *alg = ev->alg;
+    Builder *b = builder(ev);
+    GroupScope *outer = ev->mode.threads;
+    int begin = warp_multiple(ev, stmt->value);
+    int end = warp_multiple(ev, stmt->end);
+    int size = stmt->step ? warp_multiple(ev, stmt->step) : end - begin;
+    ev->ctx->where.span = stmt->span;
+    if (end <= begin)
+        fail(ev->ctx, "the range %d..%d has no threads", begin, end);
+    if (!size || (end - begin) % size)
+        fail(ev->ctx, "%d threads do not divide into groups of %d", end - begin, size);
+
+    Sym thread = outer->group.thread;
+    Sym is_member = sym_and(alg, sym_less_equal(alg, sym_static(begin), thread),
+                            sym_less(alg, thread, sym_static(end)));
+    Sym place = sym_sub(alg, thread, sym_static(begin));
+    int count = (end - begin) / size;
+    GroupScope *scope = NEW(ev->ctx, GroupScope);
+    *scope = (GroupScope){.first = outer->first + begin, .count = count * outer->count};
+    scope->group.size = size;
+
+    Branch branch;
+    branch_open(ev, &branch, is_member);
+    scope->group.thread = define(ev, "thread_idx", size, sym_mod(alg, place, sym_static(size)));
+    if (count > 1)
+        scope->own_index = define(ev, "group_idx", count, sym_div(alg, place, sym_static(size)));
+    scope->index = sym_add(alg, scope->own_index, sym_mul(alg, outer->index, sym_static(count)));
+    ev->mode.threads = scope;
+    branch_close(ev, &branch, execute_block(ev, stmt->body));
+    ev->mode.threads = outer;
+
+    ev->ctx->where.span = stmt->span;
+    build(b, (Op){OP_IF, .body = branch.ops, .integer = is_member});
+    history_merge(ev, branch.assignments);
+    return NULL;
+}

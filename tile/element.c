@@ -1,0 +1,147 @@
+// Encodes and decodes constants of every element type from the widths of its fields.
+#include "tile/element.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const ElementType element_types[ELEMENT_COUNT] = {
+    [ELEMENT_BOOL] = {"bool", CLASS_BOOL, .bits = 8},
+    [ELEMENT_INT] = {"int", CLASS_SIGNED, .bits = 64},
+    [ELEMENT_I4] = {"i4", CLASS_SIGNED, .bits = 4, .is_storage_only = true},
+    [ELEMENT_I8] = {"i8", CLASS_SIGNED, .bits = 8},
+    [ELEMENT_I16] = {"i16", CLASS_SIGNED, .bits = 16},
+    [ELEMENT_I32] = {"i32", CLASS_SIGNED, .bits = 32},
+    [ELEMENT_I64] = {"i64", CLASS_SIGNED, .bits = 64},
+    [ELEMENT_U4] = {"u4", CLASS_UNSIGNED, .bits = 4, .is_storage_only = true},
+    [ELEMENT_U8] = {"u8", CLASS_UNSIGNED, .bits = 8},
+    [ELEMENT_U16] = {"u16", CLASS_UNSIGNED, .bits = 16},
+    [ELEMENT_U32] = {"u32", CLASS_UNSIGNED, .bits = 32},
+    [ELEMENT_U64] = {"u64", CLASS_UNSIGNED, .bits = 64},
+    [ELEMENT_E4M3] = {"e4m3", CLASS_FLOAT, 8, true, 4, 3, 448, 89, 81},
+    [ELEMENT_E5M2] = {"e5m2", CLASS_FLOAT, 8, true, 5, 2, 57344, 89, 81},
+    [ELEMENT_F16] = {"f16", CLASS_FLOAT, 16, false, 5, 10, 65504, 0, 0},
+    [ELEMENT_BF16] = {"bf16", CLASS_FLOAT, 16, false, 8, 7, 0x1.fep127, 0, 0},
+    [ELEMENT_TF32] = {"tf32", CLASS_FLOAT, 32, true, 8, 10, 0x1.ffcp127, 80, 70},
+    [ELEMENT_F32] = {"f32", CLASS_FLOAT, 32, false, 8, 23, FLT_MAX, 0, 0},
+    [ELEMENT_F64] = {"f64", CLASS_FLOAT, 64, false, 11, 52, DBL_MAX, 0, 0},
+};
+
+static uint64_t low_bits(int count) {
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+Range type_range(Type type) {
+    if (type->class == CLASS_BOOL)
+        return (Range){0, 1};
+    int64_t half = (int64_t)low_bits(type->bits - 1);
+    if (type->class == CLASS_SIGNED)
+        return (Range){-half - 1, half};
+    return (Range){0, type->bits == 64 ? INT64_MAX : 2 * half + 1};
+}
+
+uint64_t wrap_bits(Type type, uint64_t bits) {
+    return bits & low_bits(type->bits);
+}
+
+static int exponent_bias(Type type) {
+    return (int)low_bits(type->exponent_bits - 1);
+}
+
+// tf32 leaves the low bits of its word unused.
+static int unused_bits(Type type) {
+    return type->bits - 1 - type->exponent_bits - type->fraction_bits;
+}
+
+static uint64_t encode_magnitude(Type type, double magnitude) {
+    uint64_t infinity = low_bits(type->exponent_bits) << type->fraction_bits;
+    if (type->bits == 8)
+        magnitude = fmin(magnitude, type->largest);
+    if (magnitude == 0 || isinf(magnitude))
+        return magnitude == 0 ? 0 : infinity;
+    int lowest = 1 - exponent_bias(type);
+    int exponent = ilogb(magnitude) < lowest ? lowest : ilogb(magnitude);
+    double scaled = scalbn(magnitude, type->fraction_bits - exponent);
+    double units = type == TYPE(TF32) ? round(scaled) : nearbyint(scaled);
+    if (scalbn(units, exponent - type->fraction_bits) > type->largest)
+        return infinity;
+    // The leading one of a normal number carries into the exponent.
+    return ((uint64_t)(exponent - lowest) << type->fraction_bits) + (uint64_t)units;
+}
+
+static uint64_t saturate_real(Type type, double value) {
+    if (type->class == CLASS_BOOL)
+        return value != 0;
+    if (type == TYPE(U64) && value >= 0x1p63)
+        return value >= 0x1p64 ? UINT64_MAX : (uint64_t)value;
+    if (fabs(value) >= 0x1p63)
+        return encode_integer(type, value < 0 ? INT64_MIN : INT64_MAX);
+    return isnan(value) ? 0 : encode_integer(type, (int64_t)value);
+}
+
+uint64_t encode_real(Type type, double value) {
+    if (!is_float(type))
+        return saturate_real(type, value);
+    if (isnan(value))
+        return low_bits(type->bits - 1);
+    uint64_t sign = signbit(value) ? UINT64_C(1) << (type->bits - 1) : 0;
+    return sign | encode_magnitude(type, fabs(value)) << unused_bits(type);
+}
+
+uint64_t encode_integer(Type type, int64_t value) {
+    if (type->class == CLASS_BOOL)
+        return value != 0;
+    if (is_float(type)) {
+        // A double drops low bits. Folding them into one that it keeps prevents a second rounding.
+        uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+        if (type != TYPE(F64) && magnitude >> 53 && magnitude & 0xfff)
+            magnitude = (magnitude & ~UINT64_C(0xfff)) | 0x800;
+        return encode_real(type, value < 0 ? -(double)magnitude : (double)magnitude);
+    }
+    Range range = type_range(type);
+    value = value < range.low ? range.low : value > range.high ? range.high : value;
+    return wrap_bits(type, (uint64_t)value);
+}
+
+int64_t decode_integer(Type type, uint64_t bits) {
+    bool is_negative = type->class == CLASS_SIGNED && bits >> (type->bits - 1);
+    return (int64_t)(is_negative ? bits | ~low_bits(type->bits) : bits);
+}
+
+double decode_real(Type type, uint64_t bits) {
+    if (!is_float(type))
+        return type->class == CLASS_SIGNED ? (double)decode_integer(type, bits) : (double)bits;
+    if (type == TYPE(TF32))
+        type = TYPE(F32);
+    uint64_t fraction = bits & low_bits(type->fraction_bits);
+    int exponent = (int)(bits >> type->fraction_bits & low_bits(type->exponent_bits));
+    uint64_t units = exponent ? fraction | UINT64_C(1) << type->fraction_bits : fraction;
+    double magnitude = scalbn((double)units, (exponent ? exponent : 1) - exponent_bias(type) -
+                                                 type->fraction_bits);
+    if (magnitude > type->largest)
+        magnitude = fraction ? NAN : INFINITY;
+    return bits >> (type->bits - 1) ? -magnitude : magnitude;
+}
+
+const char *real_string(Context *ctx, double value) {
+    if (!isfinite(value))
+        return isnan(value) ? "nan" : value < 0 ? "-inf" : "inf";
+    if (value == trunc(value) && fabs(value) < 1e15)
+        return format(ctx, "%.1f", value);
+    const char *text = "";
+    for (int digits = 1; digits <= DBL_DECIMAL_DIG && strtod(text, NULL) != value; digits++)
+        text = format(ctx, "%.*g", digits, value);
+    return strpbrk(text, ".e") ? text : format(ctx, "%s.0", text);
+}
+
+const char *constant_string(Context *ctx, Type type, uint64_t bits) {
+    if (type->class == CLASS_BOOL)
+        return bits ? "true" : "false";
+    if (is_float(type))
+        return format(ctx, "%s(%s)", type->name, real_string(ctx, decode_real(type, bits)));
+    if (type->class == CLASS_UNSIGNED)
+        return format(ctx, "%s(%" PRIu64 ")", type->name, bits);
+    return format(ctx, "%s(%" PRId64 ")", type->name, decode_integer(type, bits));
+}

@@ -1,0 +1,320 @@
+// Tile IR: what is left of a kernel once everything static has been evaluated.
+//
+// Control flow is structured. Integers and conditions are symbolic expressions over variables that
+// the signature, the hardware or an operation defines. Every other value is a Reg, assigned once;
+// what changes lives in a Memory. The evaluator emits collectives, which a group of threads
+// performs together; lowering rewrites them as operations of single threads, in this same IR.
+#ifndef CUTE_TILE_IR_H
+#define CUTE_TILE_IR_H
+
+#include "tile/element.h"
+#include "tile/spread.h"
+
+typedef LIST(Sym) Syms;
+
+// `count` values of one type in each thread. Where several are expected, one stands for all.
+typedef struct {
+    Type type;
+    int count;
+    int id; // 0 for a constant
+    uint64_t bits;
+} Reg;
+typedef LIST(const Reg *) Regs;
+
+typedef enum { SPACE_GLOBAL, SPACE_SHARED, SPACE_REGISTERS } Space;
+
+typedef struct {
+    Space space;
+    int id;
+    const char *name;
+    Type type;
+    bool is_writable;
+    Sym address;   // in bytes: a variable in global memory, an offset in shared memory
+    int64_t count; // of elements; unknown in global memory
+    Location where;
+    bool is_read;
+    bool is_indexed;                // registers that are reached by a run-time offset
+    bool is_unaliased, is_constant; // proven by `disjoint`
+} Memory;
+
+// An element of memory. The offset counts in `type`, which a recast makes differ from the memory's.
+typedef struct {
+    Memory *memory;
+    Type type;
+    Sym offset;
+} Place;
+
+// A tile of memory. The offset and the margins are functions of the axes, one for each mode. An
+// element is in bounds where no margin is negative.
+typedef struct {
+    Place place;
+    TileShape shape;
+    SymPoint axes;
+    Syms margins;
+} View;
+
+// The threads that perform a collective.
+typedef struct {
+    Sym thread; // a variable, from 0
+    int size;
+    Sym barrier;
+} Group;
+
+// What an instruction asks of the target.
+typedef struct {
+    int sm;
+    bool is_exact; // only this architecture has it, as `sm_90a`
+    int ptx;       // version times 10
+} Needs;
+
+// An instruction that moves rows of 16 bytes between shared memory and a warp's registers.
+typedef struct {
+    const char *name, *text;
+    Needs needs;
+    Type type;
+    bool stores;
+    Spread registers; // over (element, row); thread r gives the address of row r
+} MatrixAtom;
+typedef LIST(const MatrixAtom *) MatrixAtoms;
+
+typedef enum { OPERAND_A, OPERAND_B, OPERAND_C, OPERAND_COUNT } MmaOperand;
+
+typedef struct {
+    const char *name, *text;
+    Needs needs;
+    int threads;
+    int64_t shape[3]; // m, n, k
+    Type types[OPERAND_COUNT];
+    Spread spreads[OPERAND_COUNT];
+} MmaAtom;
+
+// Which of m, n and k a mode of an operand runs along.
+static inline int mma_axis(MmaOperand operand, int mode) {
+    return operand == OPERAND_C ? mode : mode == 1 ? 2 : (int)operand;
+}
+
+// One operand of a gemm: a view, or registers already in the order of `spread`.
+typedef struct {
+    const View *view;
+    const Reg *values;
+    const Spread
+        *spread; // its values count the atom's, then the repeats along mode 0, then along mode 1
+    MatrixAtoms matrix_atoms;
+} GemmOperand;
+
+typedef enum {
+    COMPUTE_ADD,
+    COMPUTE_SUB,
+    COMPUTE_MUL,
+    COMPUTE_DIV, // of integers: rounds down; a divisor of 0 gives some value
+    COMPUTE_MOD,
+    COMPUTE_SHIFT_LEFT,
+    COMPUTE_SHIFT_RIGHT,
+    COMPUTE_AND,
+    COMPUTE_OR,
+    COMPUTE_XOR,
+    COMPUTE_EQUAL,
+    COMPUTE_NOT_EQUAL,
+    COMPUTE_LESS,
+    COMPUTE_LESS_EQUAL,
+    COMPUTE_MIN,
+    COMPUTE_MAX,
+    COMPUTE_NEGATE,
+    COMPUTE_ABS,
+    COMPUTE_SQRT,
+    COMPUTE_FLOOR,
+    COMPUTE_CEIL,
+    COMPUTE_ROUND,
+    COMPUTE_FMA,
+    COMPUTE_SELECT,
+    COMPUTE_CONVERT,
+    COMPUTE_BITCAST, // of all the values together, so the count may change
+} Computation;
+
+// An operand of inline PTX: registers, or the address of a place.
+typedef struct {
+    const Reg *reg;
+    Place place;
+    const Reg *initial; // what a result holds before, if the text reads it or may not write it
+    bool is_vector;     // packed into words, and written in braces
+    bool is_immediate;  // a constant, written as a number
+} AsmOperand;
+typedef LIST(AsmOperand) AsmOperands;
+
+typedef struct {
+    const char *text;     // `$n` is operand n
+    AsmOperands operands; // the results first
+    int result_count;
+    int repeats;  // the text runs for each value of the operands that are not vectors
+    bool is_pure; // touches no memory and involves no other thread
+} Asm;
+
+typedef enum {
+    OP_DEFINE,   // variable = integer
+    OP_TO_INT,   // variable = inputs[0]
+    OP_FROM_INT, // result = integer
+    OP_COMPUTE,  // result = computation(inputs), value by value
+    OP_PICK,     // result[i] = value picks[i] of the inputs laid end to end
+    OP_READ,     // result = consecutive elements, or inputs[0] where the guard fails
+    OP_WRITE,    // consecutive elements = inputs[0], where the guard holds
+    OP_ASM,
+
+    OP_IF,
+    OP_FOR,  // while variable < end, by a positive step
+    OP_LOOP, // until an exit
+    OP_BLOCK,
+    OP_EXIT, // goes to the end of the enclosing block with this label
+
+    OP_LOAD, // result = source, or inputs[0] out of bounds
+    OP_STORE,
+    OP_COPY_ASYNC,
+    OP_COMMIT_COPIES,
+    OP_WAIT_COPIES,
+    OP_GEMM, // result = inputs[0] + a * b
+    OP_SYNC,
+} OpKind;
+
+typedef struct Op Op;
+typedef LIST(Op *) Region;
+
+struct Op {
+    OpKind kind;
+    Location where;
+    const Reg *result;
+    Regs inputs;
+    Region body, otherwise;
+    const Group *group; // of a collective
+    Sym variable;
+    union {
+        Sym integer; // also the condition of an if
+        Computation computation;
+        const int *picks;
+        int label;
+        int pending; // the groups of copies that a wait leaves in flight
+        struct {
+            Place place;
+            Sym guard;
+            bool adds; // a write that is an atomic addition
+        } access;
+        Asm assembly;
+        struct {
+            Sym begin, end, step;
+        } range;
+        struct {
+            const View *source, *destination;
+            const Spread *spread;
+            MatrixAtoms matrix_atoms; // those that may serve, best first
+            bool adds;
+        } copy;
+        struct {
+            const MmaAtom *atom;
+            const GemmOperand *a, *b;
+            const Spread *spread;
+        } gemm;
+    };
+};
+
+// The owner of a variable that no operation defines.
+typedef struct {
+    const char *in_record;        // how the launch record spells it, if the launcher knows it
+    const char *special_register; // or the register that holds it
+} Origin;
+
+typedef struct {
+    const char *name;
+    Type type;
+    Memory *memory;    // of a tensor
+    Tree layout;       // of a tensor
+    const Reg *number; // of a scalar that is not an `int` or a bool
+    Sym variable;      // of a scalar that is not a float
+} KernelParameter;
+
+typedef struct {
+    const char *text;
+    Sym condition;
+} Requirement;
+
+typedef struct {
+    const char *name;
+    Location where;
+    LIST(KernelParameter) parameters;
+    Syms names; // the run-time sizes and strides
+    LIST(Requirement) requirements;
+    Syms facts; // what holds in the body: the requirements and the hardware's limits
+    Sym grid[3];
+    int cluster[3]; // zeros, if there are no clusters
+    int threads, resident;
+    int64_t shared_bytes;
+    LIST(Memory *) memories;
+    int reg_count, label_count;
+    Region body;
+} Kernel;
+
+// Something in the source that not every target can run.
+typedef struct {
+    const char *what;
+    Needs needs;
+    Location where;
+} Demand;
+
+typedef struct {
+    const Source *source;
+    LIST(Kernel *) kernels;
+    LIST(Demand) demands;
+} Program;
+
+// Appends operations to a region, at the context's current location.
+typedef struct {
+    Context *ctx;
+    Algebra *alg;
+    Kernel *kernel;
+    Region *region;
+    int op_count;
+} Builder;
+
+const Reg *constant_new(Context *ctx, Type type, uint64_t bits);
+const Reg *reg_new(Builder *b, Type type, int count);
+Memory *memory_new(Builder *b, Memory memory);
+Place place_in(Memory *memory, int64_t offset);
+
+Op *build(Builder *b, Op op);
+// Builds `op` with these inputs, and gives its result.
+const Reg *build_value(Builder *b, Op op, int input_count, const Reg *const *inputs);
+const Reg *build_from_int(Builder *b, Type type, Sym integer);
+const Reg *build_compute(Builder *b, Computation computation, Type type, int input_count,
+                         const Reg *const *inputs);
+const Reg *build_pick(Builder *b, Regs inputs, int count, const int *picks);
+const Reg *build_pick_from(Builder *b, const Reg *input, int count, const int *picks);
+const Reg *build_part(Builder *b, const Reg *input, int first, int count);
+const Reg *build_read(Builder *b, Place place, int count, Sym guard, const Reg *fill);
+Op *build_write(Builder *b, Place place, const Reg *value, Sym guard);
+void build_asm(Builder *b, const char *text, int result_count, int count,
+               const AsmOperand *operands);
+const Reg *build_mma(Builder *b, const MmaAtom *atom, const Reg *const *inputs);
+const Reg *build_matrix_load(Builder *b, const MatrixAtom *atom, Place row);
+void build_matrix_store(Builder *b, const MatrixAtom *atom, Place row, const Reg *values);
+
+// Reads "sm_80" or "sm_90a".
+bool architecture_parse(const char *name, Needs *needs);
+const char *architecture_name(Context *ctx, Needs needs);
+// If `$n` stands at the cursor, moves past it and gives n. Otherwise gives -1.
+int asm_reference(const char **cursor);
+
+// Registers, whole.
+Memory *registers_new(Builder *b, const char *name, Type type, int count);
+const Reg *build_get(Builder *b, Memory *registers);
+void build_set(Builder *b, Memory *registers, const Reg *value);
+
+// In bytes. Of a 4-bit element, the byte that holds it.
+Sym place_address(Algebra *alg, Place place);
+Place view_place(Algebra *alg, const View *view, const SymPoint *point);
+Sym view_at(Algebra *alg, const View *view, Sym function, const SymPoint *point);
+// The condition that no margin is negative.
+Sym margins_hold(Algebra *alg, Syms margins);
+
+void program_print(Text *text, Algebra *alg, const Program *program);
+void kernel_prune(Context *ctx, Kernel *kernel);
+// Fails if a kernel breaks the rules of this IR, which is a fault in the compiler.
+void kernel_verify(Context *ctx, const Kernel *kernel, bool may_have_collectives);
+
+#endif

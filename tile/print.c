@@ -1,0 +1,266 @@
+// Prints tile IR for people to read.
+#include "tile/ir.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    Text *text;
+    Algebra *alg;
+    int depth;
+} Printer;
+
+static const char *const computation_names[] = {
+    [COMPUTE_ADD] = "add",
+    [COMPUTE_SUB] = "sub",
+    [COMPUTE_MUL] = "mul",
+    [COMPUTE_DIV] = "div",
+    [COMPUTE_MOD] = "mod",
+    [COMPUTE_SHIFT_LEFT] = "shift_left",
+    [COMPUTE_SHIFT_RIGHT] = "shift_right",
+    [COMPUTE_AND] = "and",
+    [COMPUTE_OR] = "or",
+    [COMPUTE_XOR] = "xor",
+    [COMPUTE_EQUAL] = "equal",
+    [COMPUTE_NOT_EQUAL] = "not_equal",
+    [COMPUTE_LESS] = "less",
+    [COMPUTE_LESS_EQUAL] = "less_equal",
+    [COMPUTE_MIN] = "min",
+    [COMPUTE_MAX] = "max",
+    [COMPUTE_NEGATE] = "negate",
+    [COMPUTE_ABS] = "abs",
+    [COMPUTE_SQRT] = "sqrt",
+    [COMPUTE_FLOOR] = "floor",
+    [COMPUTE_CEIL] = "ceil",
+    [COMPUTE_ROUND] = "round",
+    [COMPUTE_FMA] = "fma",
+    [COMPUTE_SELECT] = "select",
+    [COMPUTE_CONVERT] = "convert",
+    [COMPUTE_BITCAST] = "bitcast",
+};
+
+static const char *integer(const Printer *p, Sym value) {
+    return sym_string(p->alg, value);
+}
+
+static const char *reg_name(const Printer *p, const Reg *reg) {
+    if (!reg->id)
+        return constant_string(p->text->ctx, reg->type, reg->bits);
+    return format(p->text->ctx, "%%%d", reg->id);
+}
+
+static const char *memory_name(const Printer *p, const Memory *memory) {
+    if (memory->space == SPACE_GLOBAL)
+        return memory->name;
+    return format(p->text->ctx, "%s.%d", memory->name, memory->id);
+}
+
+static const char *place_name(const Printer *p, Place place) {
+    return format(p->text->ctx, "%s[%s]", memory_name(p, place.memory), integer(p, place.offset));
+}
+
+static void print_definition(const Printer *p, const Reg *reg) {
+    text_printf(p->text, "%%%d: %s", reg->id, reg->type->name);
+    if (reg->count > 1)
+        text_printf(p->text, " x %d", reg->count);
+}
+
+static void print_inputs(const Printer *p, const Op *op) {
+    for (int i = 0; i < op->inputs.count; i++)
+        text_printf(p->text, "%s%s", i ? ", " : " ", reg_name(p, op->inputs.items[i]));
+}
+
+// The parts of a collective each get a line of their own.
+static void begin_part(const Printer *p, const char *role) {
+    text_printf(p->text, "\n%*s%s ", 4 * p->depth + 4, "", role);
+}
+
+static void print_view(const Printer *p, const char *role, const View *view) {
+    if (!view)
+        return;
+    begin_part(p, role);
+    text_printf(p->text, "%s over %s", place_name(p, view->place),
+                tile_shape_string(p->alg, view->shape));
+    if (view->margins.count)
+        text_printf(p->text, " if %s", integer(p, margins_hold(p->alg, view->margins)));
+}
+
+static void print_copy(const Printer *p, const char *name, const Op *op) {
+    text_append(p->text, name);
+    if (op->kind == OP_LOAD)
+        text_append(p->text, " with fill");
+    print_inputs(p, op);
+    print_view(p, "from", op->copy.source);
+    print_view(p, op->copy.adds ? "added to" : "to", op->copy.destination);
+    begin_part(p, "tv");
+    text_append(p->text, spread_string(p->alg, op->copy.spread));
+}
+
+static void print_gemm_operand(const Printer *p, const char *role, const GemmOperand *operand) {
+    print_view(p, role, operand->view);
+    if (operand->values) {
+        begin_part(p, role);
+        text_append(p->text, reg_name(p, operand->values));
+    }
+}
+
+static void print_picks(const Printer *p, const Op *op) {
+    const int *picks = op->picks;
+    int count = op->result->count;
+    text_append(p->text, "pick ");
+    for (int first = 0, end = 1; first < count; first = end++) {
+        int step = first + 1 < count && picks[first + 1] != picks[first];
+        while (end < count && picks[end] == picks[end - 1] + step)
+            end++;
+        text_printf(p->text, "%s%d", first ? "," : "", picks[first]);
+        if (end > first + 1)
+            text_printf(p->text, step ? "..%d" : "*%d", step ? picks[end - 1] + 1 : end - first);
+    }
+    text_append(p->text, " of");
+    print_inputs(p, op);
+}
+
+static void print_asm(const Printer *p, const Asm *assembly) {
+    text_append(p->text, "asm \"");
+    for (const char *c = assembly->text; *c; c++)
+        text_append_bytes(p->text, *c == '\n' ? " " : c, 1);
+    text_append(p->text, "\"");
+    for (int i = 0; i < assembly->operands.count; i++) {
+        AsmOperand operand = assembly->operands.items[i];
+        text_append(p->text, i ? ", " : " ");
+        if (i < assembly->result_count)
+            print_definition(p, operand.reg);
+        else
+            text_append(p->text,
+                        operand.reg ? reg_name(p, operand.reg) : place_name(p, operand.place));
+    }
+}
+
+static void print_access(const Printer *p, const Op *op) {
+    const char *value = reg_name(p, op->inputs.items[0]);
+    text_append(p->text, place_name(p, op->access.place));
+    if (op->kind == OP_WRITE)
+        text_printf(p->text, " %s %s", op->access.adds ? "+=" : "=", value);
+    if (sym_is(op->access.guard, 1))
+        return;
+    text_printf(p->text, " if %s", integer(p, op->access.guard));
+    if (op->kind == OP_READ)
+        text_printf(p->text, " else %s", value);
+}
+
+static void print_region(Printer *p, Region region);
+
+static void print_op(Printer *p, const Op *op) {
+    Text *text = p->text;
+    if (op->result) {
+        print_definition(p, op->result);
+        text_append(text, " = ");
+    }
+    switch (op->kind) {
+    case OP_DEFINE:
+        text_printf(text, "%s = %s", integer(p, op->variable), integer(p, op->integer));
+        break;
+    case OP_TO_INT:
+        text_printf(text, "%s = %s", integer(p, op->variable), reg_name(p, op->inputs.items[0]));
+        break;
+    case OP_FROM_INT: text_append(text, integer(p, op->integer)); break;
+    case OP_COMPUTE:
+        text_append(text, computation_names[op->computation]);
+        print_inputs(p, op);
+        break;
+    case OP_PICK: print_picks(p, op); break;
+    case OP_READ:
+    case OP_WRITE: print_access(p, op); break;
+    case OP_ASM: print_asm(p, &op->assembly); break;
+    case OP_IF:
+        text_printf(text, "if %s", integer(p, op->integer));
+        print_region(p, op->body);
+        if (op->otherwise.count) {
+            text_append(text, " else");
+            print_region(p, op->otherwise);
+        }
+        break;
+    case OP_FOR:
+        text_printf(text, "for %s in %s..%s", integer(p, op->variable), integer(p, op->range.begin),
+                    integer(p, op->range.end));
+        if (!sym_is(op->range.step, 1))
+            text_printf(text, " step %s", integer(p, op->range.step));
+        print_region(p, op->body);
+        break;
+    case OP_LOOP:
+        text_append(text, "loop");
+        print_region(p, op->body);
+        break;
+    case OP_BLOCK:
+        text_printf(text, "block %d", op->label);
+        print_region(p, op->body);
+        break;
+    case OP_EXIT: text_printf(text, "exit %d", op->label); break;
+    case OP_LOAD: print_copy(p, "load", op); break;
+    case OP_STORE: print_copy(p, "store", op); break;
+    case OP_COPY_ASYNC: print_copy(p, "copy_async", op); break;
+    case OP_COMMIT_COPIES: text_append(text, "commit_copies"); break;
+    case OP_WAIT_COPIES: text_printf(text, "wait_copies %d", op->pending); break;
+    case OP_GEMM:
+        text_printf(text, "gemm %s onto", op->gemm.atom->name);
+        print_inputs(p, op);
+        print_gemm_operand(p, "a", op->gemm.a);
+        print_gemm_operand(p, "b", op->gemm.b);
+        break;
+    case OP_SYNC:
+        text_printf(text, "sync %d threads on barrier %s", op->group->size,
+                    integer(p, op->group->barrier));
+        break;
+    }
+}
+
+static void print_region(Printer *p, Region region) {
+    text_append(p->text, " {\n");
+    p->depth++;
+    for (int i = 0; i < region.count; i++) {
+        text_printf(p->text, "%*s", 4 * p->depth, "");
+        print_op(p, region.items[i]);
+        text_append(p->text, "\n");
+    }
+    p->depth--;
+    text_printf(p->text, "%*s}", 4 * p->depth, "");
+}
+
+static void print_parameter(const Printer *p, const KernelParameter *parameter) {
+    text_printf(p->text, "%s: ", parameter->name);
+    if (parameter->memory)
+        text_printf(p->text, "%s%s[%s]", parameter->memory->is_writable ? "mut " : "",
+                    parameter->type->name, tree_string(p->alg, parameter->layout));
+    else
+        text_append(p->text, parameter->type->name);
+    if (parameter->number)
+        text_printf(p->text, " = %s", reg_name(p, parameter->number));
+}
+
+static void print_kernel(Printer *p, const Kernel *kernel) {
+    Text *text = p->text;
+    text_printf(text, "kernel %s(", kernel->name);
+    for (int i = 0; i < kernel->parameters.count; i++) {
+        text_append(text, i ? ", " : "");
+        print_parameter(p, &kernel->parameters.items[i]);
+    }
+    text_append(text, ")\n");
+    for (int i = 0; i < kernel->requirements.count; i++)
+        text_printf(text, "    requires %s\n", integer(p, kernel->requirements.items[i].condition));
+    for (int i = 0; i < kernel->memories.count; i++) {
+        const Memory *memory = kernel->memories.items[i];
+        if (memory->space == SPACE_SHARED)
+            text_printf(text, "    shared %s: %s x %" PRId64 " at byte %" PRId64 "\n",
+                        memory_name(p, memory), memory->type->name, memory->count,
+                        memory->address.constant);
+    }
+    text_printf(text, "    grid(%s, %s, %s) block(%d)", integer(p, kernel->grid[0]),
+                integer(p, kernel->grid[1]), integer(p, kernel->grid[2]), kernel->threads);
+    print_region(p, kernel->body);
+    text_append(text, "\n");
+}
+
+void program_print(Text *text, Algebra *alg, const Program *program) {
+    Printer printer = {text, alg, 0};
+    for (int i = 0; i < program->kernels.count; i++)
+        print_kernel(&printer, program->kernels.items[i]);
+}

@@ -1,0 +1,52 @@
+// Drops what a kernel computes and never uses: most of all, the registers behind static `var`s.
+#include "tile/ir.h"
+
+static void use(bool *is_used, const Reg *reg) {
+    if (reg)
+        is_used[reg->id] = true;
+}
+
+static bool is_dead(const bool *is_used, const Op *op) {
+    switch (op->kind) {
+    case OP_FROM_INT:
+    case OP_COMPUTE:
+    case OP_PICK: return !is_used[op->result->id];
+    case OP_READ:
+        return op->access.place.memory->space == SPACE_REGISTERS && !is_used[op->result->id];
+    case OP_WRITE:
+        return op->access.place.memory->space == SPACE_REGISTERS &&
+               !op->access.place.memory->is_read;
+    case OP_IF: return !op->body.count && !op->otherwise.count;
+    default: return false;
+    }
+}
+
+// Backwards, since a value's uses all follow it.
+static void prune_region(bool *is_used, Region *region) {
+    int first_kept = region->count;
+    for (int i = region->count - 1; i >= 0; i--) {
+        Op *op = region->items[i];
+        prune_region(is_used, &op->otherwise);
+        prune_region(is_used, &op->body);
+        if (is_dead(is_used, op))
+            continue;
+        region->items[--first_kept] = op;
+        for (int j = 0; j < op->inputs.count; j++)
+            use(is_used, op->inputs.items[j]);
+        for (int j = 0; op->kind == OP_ASM && j < op->assembly.operands.count; j++) {
+            use(is_used, op->assembly.operands.items[j].reg);
+            use(is_used, op->assembly.operands.items[j].initial);
+        }
+        if (op->kind == OP_GEMM) {
+            use(is_used, op->gemm.a->values);
+            use(is_used, op->gemm.b->values);
+        }
+    }
+    region->count -= first_kept;
+    for (int i = 0; i < region->count; i++)
+        region->items[i] = region->items[first_kept + i];
+}
+
+void kernel_prune(Context *ctx, Kernel *kernel) {
+    prune_region(NEW_ARRAY(ctx, bool, kernel->reg_count + 1), &kernel->body);
+}
