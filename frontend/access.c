@@ -70,15 +70,13 @@ static int own_size(Evaluator *ev, const Tensor *tensor) {
 const Reg *tensor_read_all(Evaluator *ev, const Tensor *tensor) {
     int count = own_size(ev, tensor);
     Regs elements = {0};
-    int *picks = NEW_ARRAY(ev->ctx, int, count);
     for (int i = 0; i < count; i++) {
         Sym guard;
         Place place = locate_element(ev, tensor, tree_static(ev->alg, i), &guard);
         const Reg *element = build_read(builder(ev), place, 1, guard, NULL);
         PUSH(ev->ctx, elements, element);
-        picks[i] = i;
     }
-    return build_pick(builder(ev), elements, count, picks);
+    return build_join(builder(ev), elements);
 }
 
 void tensor_write_all(Evaluator *ev, const Tensor *tensor, const Reg *values) {

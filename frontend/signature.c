@@ -181,17 +181,13 @@ static void require(Evaluator *ev, const Expr *fact) {
     kernel_assume(ev, condition);
 }
 
-// Overlap matters only where one of the two is written.
-static void note_aliasing(Evaluator *ev, const Kernel *kernel) {
+static void note_constants(Evaluator *ev, const Kernel *kernel) {
     for (int i = 0; i < kernel->memories.count; i++) {
         Memory *memory = kernel->memories.items[i];
-        memory->is_unaliased = true;
-        for (int j = 0; j < kernel->memories.count; j++) {
-            const Memory *other = kernel->memories.items[j];
-            if (i != j && (memory->is_writable || other->is_writable))
-                memory->is_unaliased &= is_known_disjoint(ev, memory, other);
-        }
-        memory->is_constant = memory->is_unaliased && !memory->is_writable;
+        memory->is_constant = !memory->is_writable;
+        for (int j = 0; j < kernel->memories.count; j++)
+            if (kernel->memories.items[j]->is_writable)
+                memory->is_constant &= is_known_disjoint(ev, memory, kernel->memories.items[j]);
     }
 }
 
@@ -200,5 +196,5 @@ void evaluate_signature(Evaluator *ev, const Item *item) {
     Arguments facts = item->clauses[CLAUSE_REQUIRES].arguments;
     for (int i = 0; i < facts.count; i++)
         require(ev, facts.items[i].value);
-    note_aliasing(ev, ev->mode.kernel->kernel);
+    note_constants(ev, ev->mode.kernel->kernel);
 }

@@ -35,6 +35,11 @@ void build_asm(Builder *b, const char *text, int result_count, int count,
     build(b, (Op){OP_ASM, .assembly = assembly});
 }
 
+AsmOperand integer_operand(Builder *b, Type type, Sym integer) {
+    return (AsmOperand){.reg = build_from_int(b, type, integer),
+                        .is_immediate = sym_is_static(integer) && type != TYPE(BOOL)};
+}
+
 const Reg *build_mma(Builder *b, const MmaAtom *atom, const Reg *const *inputs) {
     AsmOperand operands[1 + OPERAND_COUNT] = {
         {.reg = reg_new(b, atom->types[OPERAND_C], inputs[OPERAND_C]->count), .is_vector = true}};

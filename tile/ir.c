@@ -74,6 +74,16 @@ const Reg *build_pick_from(Builder *b, const Reg *input, int count, const int *p
     return build_pick(b, inputs, count, input->count == 1 ? NEW_ARRAY(b->ctx, int, count) : picks);
 }
 
+const Reg *build_join(Builder *b, Regs parts) {
+    int count = 0;
+    for (int i = 0; i < parts.count; i++)
+        count += parts.items[i]->count;
+    int *picks = NEW_ARRAY(b->ctx, int, count);
+    for (int i = 0; i < count; i++)
+        picks[i] = i;
+    return build_pick(b, parts, count, picks);
+}
+
 const Reg *build_part(Builder *b, const Reg *input, int first, int count) {
     int *picks = NEW_ARRAY(b->ctx, int, count);
     for (int i = 0; i < count; i++)
@@ -140,4 +150,11 @@ Sym margins_hold(Algebra *alg, Syms margins) {
     for (int i = 0; i < margins.count; i++)
         condition = sym_and(alg, condition, sym_less_equal(alg, sym_static(0), margins.items[i]));
     return condition;
+}
+
+int kernel_assume_facts(Algebra *alg, const Kernel *kernel) {
+    int fact_count = sym_fact_count(alg);
+    for (int i = 0; i < kernel->facts.count; i++)
+        sym_assume(alg, kernel->facts.items[i]);
+    return fact_count;
 }

@@ -33,8 +33,8 @@ typedef struct {
     int64_t count; // of elements; unknown in global memory
     Location where;
     bool is_read;
-    bool is_indexed;                // registers that are reached by a run-time offset
-    bool is_unaliased, is_constant; // proven by `disjoint`
+    bool is_indexed;  // registers that are reached by a run-time offset
+    bool is_constant; // nothing writes it while the kernel runs, as `disjoint` proves
 } Memory;
 
 // An element of memory. The offset counts in `type`, which a recast makes differ from the memory's.
@@ -209,7 +209,7 @@ struct Op {
         struct {
             const MmaAtom *atom;
             const GemmOperand *a, *b;
-            const Spread *spread;
+            int steps; // along k
         } gemm;
     };
 };
@@ -285,11 +285,14 @@ const Reg *build_compute(Builder *b, Computation computation, Type type, int inp
                          const Reg *const *inputs);
 const Reg *build_pick(Builder *b, Regs inputs, int count, const int *picks);
 const Reg *build_pick_from(Builder *b, const Reg *input, int count, const int *picks);
+const Reg *build_join(Builder *b, Regs parts);
 const Reg *build_part(Builder *b, const Reg *input, int first, int count);
 const Reg *build_read(Builder *b, Place place, int count, Sym guard, const Reg *fill);
 Op *build_write(Builder *b, Place place, const Reg *value, Sym guard);
 void build_asm(Builder *b, const char *text, int result_count, int count,
                const AsmOperand *operands);
+// An immediate, if it is static.
+AsmOperand integer_operand(Builder *b, Type type, Sym integer);
 const Reg *build_mma(Builder *b, const MmaAtom *atom, const Reg *const *inputs);
 const Reg *build_matrix_load(Builder *b, const MatrixAtom *atom, Place row);
 void build_matrix_store(Builder *b, const MatrixAtom *atom, Place row, const Reg *values);
@@ -313,6 +316,8 @@ Sym view_at(Algebra *alg, const View *view, Sym function, const SymPoint *point)
 Sym margins_hold(Algebra *alg, Syms margins);
 
 void program_print(Text *text, Algebra *alg, const Program *program);
+// Assumes what holds in the body. Gives the count of facts to go back to.
+int kernel_assume_facts(Algebra *alg, const Kernel *kernel);
 void kernel_prune(Context *ctx, Kernel *kernel);
 // Fails if a kernel breaks the rules of this IR, which is a fault in the compiler.
 void kernel_verify(Context *ctx, const Kernel *kernel, bool may_have_collectives);

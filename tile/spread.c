@@ -69,6 +69,17 @@ void digits_extend(Context *ctx, Digits *digits, Digits more) {
         digits_append(ctx, digits, more.items[i]);
 }
 
+Digits digits_above(Context *ctx, Digits digits, int64_t count) {
+    Digits above = {0};
+    for (int i = 0; i < digits.count; i++) {
+        Digit digit = digits.items[i];
+        int64_t below = digit.extent < count ? digit.extent : count;
+        digits_append(ctx, &above, (Digit){digit.extent / below, digit.mode, digit.step * below});
+        count /= below;
+    }
+    return above;
+}
+
 int64_t digits_count(Digits digits) {
     int64_t count = 1;
     for (int i = 0; i < digits.count; i++)

@@ -45,6 +45,8 @@ int64_t tile_size(TileShape shape);
 // Appends a digit, merging it with the last one where it continues it.
 void digits_append(Context *ctx, Digits *digits, Digit digit);
 void digits_extend(Context *ctx, Digits *digits, Digits more);
+// The digits of `number / count`, where the digits divide there.
+Digits digits_above(Context *ctx, Digits digits, int64_t count);
 int64_t digits_count(Digits digits);
 bool digits_same(Digits a, Digits b);
 Point digits_point(Digits digits, int64_t number);

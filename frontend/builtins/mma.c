@@ -129,11 +129,12 @@ static Value call_gemm(const Call *call) {
     if (!call->arguments[3].variable)
         fail_at(ev->ctx, call->arguments[3].span,
                 "gemm adds to its accumulator, so this must be a var");
+    int steps = (int)(operands[OPERAND_A]->spread->shape.extents[1] / mma->atom->shape[2]);
     demand(ev, mma->atom->name, mma->atom->needs);
     Op op = {OP_GEMM,
              .result = reg_new(b, mma->atom->types[OPERAND_C], spread_values(ev->ctx, spread)),
              .group = current_group(ev),
-             .gemm = {mma->atom, operands[OPERAND_A], operands[OPERAND_B], spread}};
+             .gemm = {mma->atom, operands[OPERAND_A], operands[OPERAND_B], steps}};
     const Reg *sum = build_value(b, op, 1, &operands[OPERAND_C]->values);
     variable_assign(ev, call->arguments[3].variable, fragment_value(ev, sum, spread));
     return (Value){VALUE_NONE};

@@ -1,0 +1,146 @@
+// Loads and stores of tiles.
+//
+// A whole, aligned tile moves in unguarded vectors. Any other moves vector by vector where those
+// are whole and aligned, and otherwise element by element. All ways give the same bits.
+#include "lower/expand.h"
+#include "lower/plan.h"
+
+enum { WIDEST_VECTOR = 32 };  // elements: 128 bits of 4-bit ones
+enum { WORTH_A_BRANCH = 64 }; // bits: at an edge, a narrower vector is not worth testing for
+
+typedef struct {
+    Expander *x;
+    Transfer transfer;
+    Share share;
+    Vector vector;
+    Memory *loaded;    // where a load gathers its values
+    const Reg *inputs; // a store's values, or a load's fill
+    bool adds;
+    // The vector being moved.
+    SymPoint point;
+    int values[WIDEST_VECTOR];
+    Sym is_mine;
+} Mover;
+
+static void move(const Mover *m, const SymPoint *point, int width, const int *values, Sym guard) {
+    Builder *b = m->x->b;
+    Place place = view_place(b->alg, m->transfer.view, point);
+    if (!m->loaded) {
+        if (!sym_is(guard, 0))
+            build_write(b, place, build_pick_from(b, m->inputs, width, values), guard)
+                ->access.adds = m->adds;
+        return;
+    }
+    const Reg *read = build_read(b, place, width, guard, m->inputs);
+    for (int i = 0, end = 1; i < width; i = end++) {
+        while (end < width && values[end] == values[end - 1] + 1)
+            end++;
+        build_write(b, place_in(m->loaded, values[i] - m->transfer.first),
+                    build_part(b, read, i, end - i), sym_static(1));
+    }
+}
+
+static void move_vector(void *mover) {
+    const Mover *m = mover;
+    move(m, &m->point, m->vector.width, m->values, m->is_mine);
+}
+
+static Sym element_guard(const Mover *m, int index) {
+    Algebra *alg = m->x->alg;
+    SymPoint point = point_along(alg, m->point, m->vector.mode, index);
+    return view_guard(alg, m->transfer.view, &point);
+}
+
+static void move_elements(void *mover) {
+    const Mover *m = mover;
+    Algebra *alg = m->x->alg;
+    for (int i = 0; i < m->vector.width; i++) {
+        SymPoint point = point_along(alg, m->point, m->vector.mode, i);
+        Sym is_inside = element_guard(m, m->vector.cut == CUT_NEVER ? 0 : i);
+        move(m, &point, 1, &m->values[i], sym_and(alg, m->is_mine, is_inside));
+    }
+}
+
+static void move_guarded_vector(void *mover) {
+    const Mover *m = mover;
+    move(m, &m->point, m->vector.width, m->values,
+         sym_and(m->x->alg, m->is_mine, element_guard(m, 0)));
+}
+
+static void move_if_whole(void *mover) {
+    Mover *m = mover;
+    Sym is_whole = m->vector.is_aligned;
+    for (int i = m->vector.cut == CUT_TAIL ? m->vector.width - 1 : 0; i < m->vector.width; i++)
+        is_whole = sym_and(m->x->alg, is_whole, element_guard(m, i));
+    build_choice(m->x, is_whole, move_vector, move_elements, m);
+}
+
+static void for_each_vector(Mover *m, void (*visit)(void *)) {
+    const Transfer *transfer = &m->transfer;
+    for (int value = transfer->first; value < transfer->first + transfer->count; value++) {
+        if (!vector_values(transfer->spread, m->vector, value, !m->loaded, m->values))
+            continue;
+        m->point = share_point(&m->share, digits_point(transfer->spread->values, value));
+        m->is_mine = share_guard(&m->share, &m->point);
+        visit(m);
+    }
+}
+
+static void move_interior(void *mover) {
+    for_each_vector(mover, move_vector);
+}
+
+static void move_all_guarded_vectors(void *mover) {
+    for_each_vector(mover, move_guarded_vector);
+}
+
+static void move_all_elements(void *mover) {
+    for_each_vector(mover, move_elements);
+}
+
+static void move_edge(void *mover) {
+    Mover *m = mover;
+    const View *view = m->transfer.view;
+    bool is_wide = m->vector.width * view->place.type->bits >= WORTH_A_BRANCH;
+    bool has_margins = !sym_is(is_interior(m->x, view), 1);
+    if (has_margins && m->vector.cut == CUT_NEVER && (is_wide || sym_is(m->vector.is_aligned, 1)))
+        build_choice(m->x, m->vector.is_aligned, move_all_guarded_vectors, move_all_elements, m);
+    else
+        for_each_vector(m, has_margins && is_wide ? move_if_whole : move_elements);
+}
+
+// A transfer of part of the values must hold whole vectors.
+static Vector transfer_vector(const Expander *x, const Transfer *transfer) {
+    Vector vector = widest_vector(x->alg, transfer->view, transfer->spread);
+    int values[WIDEST_VECTOR];
+    if (vector_values(transfer->spread, vector, 0, true, values) &&
+        values[vector.width - 1] >= transfer->count)
+        return (Vector){0, 1, sym_static(1), CUT_NEVER};
+    return vector;
+}
+
+static void move_tile(Mover *m) {
+    Expander *x = m->x;
+    m->share = share_of(x->alg, m->transfer.group, m->transfer.spread, !m->loaded);
+    m->vector =
+        m->adds ? (Vector){0, 1, sym_static(1), CUT_NEVER} : transfer_vector(x, &m->transfer);
+    Sym is_whole = sym_and(x->alg, m->vector.is_aligned, is_interior(x, m->transfer.view));
+    bool skips_test =
+        x->is_past_split && !sym_is(is_whole, 1) && !sym_is(is_interior(x, m->transfer.view), 1);
+    build_choice(x, skips_test ? sym_static(0) : is_whole, move_interior, move_edge, m);
+}
+
+const Reg *expand_load(Expander *x, Transfer transfer, const Reg *fill) {
+    const Reg *values = try_matrix_load(x, &transfer);
+    if (values)
+        return values;
+    Mover mover = {x, transfer, .inputs = fill};
+    mover.loaded = registers_new(x->b, "loaded", transfer.view->place.type, transfer.count);
+    move_tile(&mover);
+    return build_get(x->b, mover.loaded);
+}
+
+void expand_store(Expander *x, Transfer transfer, const Reg *values, bool adds) {
+    if (adds || !try_matrix_store(x, &transfer, values))
+        move_tile(&(Mover){x, transfer, .inputs = values, .adds = adds});
+}

@@ -1,0 +1,105 @@
+// Walks a kernel, and rebuilds it with its collectives expanded.
+#include "lower/expand.h"
+
+#include "lower/lower.h"
+
+Region expanded(Expander *x, Region source) {
+    Region region = {0};
+    Region *outer = x->b->region;
+    x->b->region = &region;
+    expand_region(x, source);
+    x->b->region = outer;
+    return region;
+}
+
+void build_choice(Expander *x, Sym condition, void (*then)(void *), void (*otherwise)(void *),
+                  void *data) {
+    if (sym_is_static(condition)) {
+        (condition.constant ? then : otherwise)(data);
+        return;
+    }
+    Region *outer = x->b->region;
+    Op *choice = build(x->b, (Op){OP_IF, .integer = condition});
+    x->b->region = &choice->body;
+    then(data);
+    x->b->region = &choice->otherwise;
+    otherwise(data);
+    x->b->region = outer;
+}
+
+void build_alias(Expander *x, const Reg *result, const Reg *values) {
+    int *picks = NEW_ARRAY(x->ctx, int, result->count);
+    for (int i = 0; i < result->count && values->count > 1; i++)
+        picks[i] = i;
+    build_value(x->b, (Op){OP_PICK, .result = result, .picks = picks}, 1, &values);
+}
+
+static void expand_sync(Expander *x, const Group *group) {
+    if (group->size == x->b->kernel->threads) {
+        build_asm(x->b, "bar.sync 0;", 0, 0, NULL);
+    } else if (group->size == WARP_SIZE) {
+        build_asm(x->b, "bar.warp.sync -1;", 0, 0, NULL);
+    } else {
+        AsmOperand barrier = integer_operand(x->b, TYPE(I32), group->barrier);
+        build_asm(x->b, format(x->ctx, "bar.sync $0, %d;", group->size), 0, 1, &barrier);
+    }
+}
+
+// Before sm_80 the copies are synchronous, so there is nothing to wait for.
+static void expand_copy_batch(Expander *x, const char *text) {
+    if (x->target->has.sm >= 80)
+        build_asm(x->b, text, 0, 0, NULL);
+}
+
+static Transfer whole_transfer(const Expander *x, const Op *op, const View *view) {
+    int count = spread_values(x->ctx, op->copy.spread);
+    return (Transfer){op->group, view, op->copy.spread, 0, count, op->copy.matrix_atoms};
+}
+
+static void expand_op(Expander *x, const Op *op) {
+    switch (op->kind) {
+    case OP_LOAD:
+        build_alias(x, op->result,
+                    expand_load(x, whole_transfer(x, op, op->copy.source), op->inputs.items[0]));
+        break;
+    case OP_STORE:
+        expand_store(x, whole_transfer(x, op, op->copy.destination), op->inputs.items[0],
+                     op->copy.adds);
+        break;
+    case OP_COPY_ASYNC: expand_copy_async(x, op); break;
+    case OP_COMMIT_COPIES: expand_copy_batch(x, "cp.async.commit_group;"); break;
+    case OP_WAIT_COPIES:
+        expand_copy_batch(x, format(x->ctx, "cp.async.wait_group %d;", op->pending));
+        break;
+    case OP_GEMM: expand_gemm(x, op); break;
+    case OP_SYNC: expand_sync(x, op->group); break;
+    case OP_FOR: expand_for(x, op); break;
+    default: {
+        Op *copy = build(x->b, *op);
+        copy->body = expanded(x, op->body);
+        copy->otherwise = expanded(x, op->otherwise);
+    }
+    }
+}
+
+void expand_region(Expander *x, Region source) {
+    Location where = x->ctx->where;
+    for (int i = 0; i < source.count; i++) {
+        x->ctx->where = source.items[i]->where;
+        expand_op(x, source.items[i]);
+    }
+    x->ctx->where = where;
+}
+
+void program_expand(Algebra *alg, const Program *program, Target *target) {
+    Context *ctx = algebra_context(alg);
+    for (int i = 0; i < program->kernels.count; i++) {
+        Kernel *kernel = program->kernels.items[i];
+        int fact_count = kernel_assume_facts(alg, kernel);
+        Builder builder = {ctx, alg, kernel, NULL, 0};
+        Expander expander = {.b = &builder, .ctx = ctx, .alg = alg, .target = target};
+        kernel->body = expanded(&expander, kernel->body);
+        kernel_verify(ctx, kernel, false);
+        sym_forget(alg, fact_count);
+    }
+}

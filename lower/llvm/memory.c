@@ -1,0 +1,158 @@
+// Reads and writes of global and shared memory. A guarded one is a predicated instruction, written
+// as inline PTX, which spares LLVM a block for each.
+#include "lower/llvm/emitter.h"
+
+enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3, LARGEST_DISPLACEMENT = (1 << 23) - 1 };
+
+// An access as PTX sees it: from 1 to 4 registers, each moving `bits`.
+typedef struct {
+    Place place;
+    Sym guard;
+    int count, bits;
+    LLVMValueRef words[4];
+} Access;
+
+LLVMValueRef emit_address(Emitter *e, Place place, int64_t *displacement) {
+    Sym address = place_address(e->alg, place);
+    bool is_shared = place.memory->space == SPACE_SHARED;
+    if (is_shared)
+        address = sym_add(e->alg, address, e->shared_base);
+    if (displacement) {
+        bool is_near =
+            address.constant >= -LARGEST_DISPLACEMENT && address.constant <= LARGEST_DISPLACEMENT;
+        *displacement = is_near ? address.constant : 0;
+        address.constant -= *displacement;
+    }
+    return emit_integer(e, address, is_shared ? 32 : 64);
+}
+
+static const char *space_name(Place place) {
+    return place.memory->space == SPACE_SHARED ? "shared" : "global";
+}
+
+static LLVMValueRef emit_pointer(Emitter *e, Place place) {
+    int64_t displacement = 0;
+    LLVMValueRef address = emit_address(e, place, &displacement);
+    unsigned space = place.memory->space == SPACE_SHARED ? SHARED_SPACE : GLOBAL_SPACE;
+    LLVMValueRef pointer =
+        LLVMBuildIntToPtr(e->ir, address, LLVMPointerTypeInContext(e->llvm, space), "");
+    LLVMValueRef offset = int_constant(e, 32, displacement);
+    return displacement ? LLVMBuildGEP2(e->ir, int_type(e, 8), pointer, &offset, 1, "") : pointer;
+}
+
+// All that is proven, so that LLVM can join a thread's neighbouring accesses.
+static unsigned alignment(Emitter *e, const Access *access) {
+    int64_t divisor = sym_divisor(e->alg, place_address(e->alg, access->place));
+    unsigned bytes = VECTOR_BITS / 8;
+    while (divisor % bytes && (int)bytes * 8 > access->count * access->bits)
+        bytes /= 2;
+    return bytes;
+}
+
+static LLVMTypeRef memory_type(const Emitter *e, const Access *access) {
+    LLVMTypeRef word =
+        access->bits < WORD_BITS ? int_type(e, access->bits) : word_type(e, access->place.type);
+    return access->count == 1 ? word : LLVMVectorType(word, (unsigned)access->count);
+}
+
+static void load_plainly(Emitter *e, Access *access) {
+    LLVMValueRef loaded =
+        LLVMBuildLoad2(e->ir, memory_type(e, access), emit_pointer(e, access->place), "");
+    LLVMSetAlignment(loaded, alignment(e, access));
+    if (access->place.memory->is_constant) {
+        static const char kind[] = "invariant.load";
+        LLVMSetMetadata(loaded, LLVMGetMDKindIDInContext(e->llvm, kind, sizeof kind - 1),
+                        LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, NULL, 0)));
+    }
+    access->words[0] = access->bits < WORD_BITS ? resize(e, loaded, WORD_BITS, false) : loaded;
+    for (int i = 0; i < access->count && access->count > 1; i++)
+        access->words[i] = LLVMBuildExtractElement(e->ir, loaded, int_constant(e, 32, i), "");
+}
+
+static void store_plainly(Emitter *e, const Access *access) {
+    LLVMValueRef value =
+        access->count > 1 ? LLVMGetPoison(memory_type(e, access)) : access->words[0];
+    for (int i = 0; i < access->count && access->count > 1; i++)
+        value = LLVMBuildInsertElement(e->ir, value, access->words[i], int_constant(e, 32, i), "");
+    if (access->bits < WORD_BITS)
+        value = resize(e, value, access->bits, false);
+    LLVMSetAlignment(LLVMBuildStore(e->ir, value, emit_pointer(e, access->place)),
+                     alignment(e, access));
+}
+
+static void begin_instruction(InlinePtx *ptx, Sym guard) {
+    if (!sym_is(guard, 1))
+        text_printf(&ptx->text, "@%s ", ptx_input(ptx, emit_integer(ptx->e, guard, 1)));
+}
+
+static void access_guarded(Emitter *e, Access *access, bool is_read) {
+    InlinePtx ptx = ptx_new(e);
+    Text registers = {.ctx = e->ctx};
+    for (int i = 0; i < access->count; i++) {
+        LLVMValueRef word = access->words[i];
+        text_printf(&registers, "%s%s", i ? ", " : "",
+                    is_read ? ptx_result(&ptx, LLVMTypeOf(word), word) : ptx_input(&ptx, word));
+    }
+    const char *values = format(e->ctx, access->count > 1 ? "{%s}" : "%s", text_string(&registers));
+    const char *address = format(e->ctx, "[%s]", ptx_address(&ptx, access->place));
+    bool is_constant = is_read && access->place.memory->is_constant;
+    begin_instruction(&ptx, access->guard);
+    text_printf(&ptx.text, "%s.%s%s%s.b%d %s, %s;", is_read ? "ld" : "st",
+                space_name(access->place), is_constant ? ".nc" : "",
+                access->count > 1 ? format(e->ctx, ".v%d", access->count) : "", access->bits,
+                is_read ? values : address, is_read ? address : values);
+    const LLVMValueRef *results = ptx_call(&ptx, false);
+    for (int i = 0; i < access->count && is_read; i++)
+        access->words[i] = results[i];
+}
+
+static void add_atomically(Emitter *e, const Op *op) {
+    Place place = op->access.place;
+    InlinePtx ptx = ptx_new(e);
+    begin_instruction(&ptx, op->access.guard);
+    const char *address = ptx_address(&ptx, place);
+    text_printf(&ptx.text, "red.%s.add%s.%s [%s], %s;", space_name(place),
+                place.type->bits == 16 ? ".noftz" : "",
+                is_float(place.type) ? place.type->name : format(e->ctx, "u%d", place.type->bits),
+                address, ptx_input(&ptx, reg_value(e, op->inputs.items[0], 0)));
+    ptx_call(&ptx, false);
+}
+
+// A lone 4-bit element is read with its byte, and moved to the low half.
+static LLVMValueRef choose_half(Emitter *e, Place place, LLVMValueRef byte) {
+    Sym shift = sym_mul(e->alg, sym_mod(e->alg, place.offset, sym_static(2)), sym_static(4));
+    return LLVMBuildLShr(e->ir, byte, emit_integer(e, shift, 32), "");
+}
+
+void emit_access(Emitter *e, const Op *op) {
+    Place place = op->access.place;
+    if (place.memory->space == SPACE_REGISTERS) {
+        emit_register_access(e, op);
+        return;
+    }
+    if (op->access.adds) {
+        add_atomically(e, op);
+        return;
+    }
+    bool is_read = op->kind == OP_READ;
+    const Reg *moved = is_read ? op->result : op->inputs.items[0];
+    int total = moved->count * place.type->bits;
+    if (total < 8 && !is_read)
+        fail(e->ctx, "a 4-bit element cannot be written alone\neach thread must write whole "
+                     "bytes, which the signature must prove aligned and in bounds together");
+    Access access = {place, op->access.guard, word_count(moved), total < 8 ? 8 : total, {NULL}};
+    access.bits /= access.count;
+    bool is_guarded = !sym_is(access.guard, 1);
+    for (int i = 0; i < access.count && (is_guarded || !is_read); i++)
+        access.words[i] = reg_word(e, op->inputs.items[0], i);
+    if (is_guarded)
+        access_guarded(e, &access, is_read);
+    else if (is_read)
+        load_plainly(e, &access);
+    else
+        store_plainly(e, &access);
+    if (total < 8)
+        access.words[0] = choose_half(e, place, access.words[0]);
+    if (is_read)
+        define_reg_from_words(e, op->result, access.words);
+}

@@ -1,0 +1,25 @@
+// The back end: from tile IR to PTX with its launch record.
+#ifndef CUTE_LOWER_LOWER_H
+#define CUTE_LOWER_LOWER_H
+
+#include "lower/target.h"
+
+// Rewrites the collectives of every kernel as operations of single threads. Raises the target's
+// PTX version to what the chosen instructions need.
+void program_expand(Algebra *alg, const Program *program, Target *target);
+
+typedef struct {
+    bool has_line_info;
+    bool stops_at_llvm; // give optimised LLVM IR in place of PTX
+} CodeOptions;
+
+// Compiles an expanded program.
+const char *program_compile(Algebra *alg, const Program *program, const Target *target,
+                            CodeOptions options);
+const char *backend_version(Context *ctx);
+
+// `ptx` between the launch record and its end mark.
+const char *with_launch_record(Algebra *alg, const Program *program, const Target *target,
+                               const char *ptx);
+
+#endif

@@ -1,0 +1,154 @@
+// Writes the launch record: what the runtime must know to check and launch each kernel. Its
+// format is in docs/runtime.md.
+#include "lower/lower.h"
+
+#include <inttypes.h>
+
+enum { RECORD_VERSION = 1 };
+
+static void print_formula(Text *text, Sym value);
+
+static void print_call(Text *text, const char *name, int count, const Sym *operands) {
+    text_printf(text, "(%s", name);
+    for (int i = 0; i < count; i++) {
+        text_append(text, " ");
+        print_formula(text, operands[i]);
+    }
+    text_append(text, ")");
+}
+
+static void print_swizzle(Text *text, const Sym *operands) {
+    int64_t shift = operands[2].constant;
+    text_append(text, "(^ ");
+    print_formula(text, operands[0]);
+    text_append(text, shift < 0 ? " (<< " : " (>> ");
+    print_call(text, "&", 2, operands);
+    text_printf(text, " %" PRId64 "))", shift < 0 ? -shift : shift);
+}
+
+static void print_atom(Text *text, const Atom *atom) {
+    static const char *const names[] = {
+        [ATOM_DIV] = "/",         [ATOM_MOD] = "%",         [ATOM_MIN] = "min",
+        [ATOM_MAX] = "max",       [ATOM_AND] = "&",         [ATOM_OR] = "|",
+        [ATOM_XOR] = "^",         [ATOM_SHIFT_LEFT] = "<<", [ATOM_SHIFT_RIGHT] = ">>",
+        [ATOM_IS_NEGATIVE] = "<", [ATOM_IS_ZERO] = "==",    [ATOM_SELECT] = "select",
+    };
+    const Origin *origin = atom->owner;
+    if (atom->kind == ATOM_SWIZZLE)
+        print_swizzle(text, atom->operands);
+    else if (atom->kind == ATOM_IS_NEGATIVE || atom->kind == ATOM_IS_ZERO)
+        print_call(text, names[atom->kind], 2, (Sym[]){atom->operands[0], sym_static(0)});
+    else if (atom->kind != ATOM_VARIABLE)
+        print_call(text, names[atom->kind], atom->kind == ATOM_SELECT ? 3 : 2, atom->operands);
+    else if (origin && origin->in_record)
+        text_append(text, origin->in_record);
+    else
+        fail(text->ctx, "the launcher cannot know %s", atom->name);
+}
+
+static void print_term(Text *text, Term term) {
+    bool is_product = term.coefficient != 1 || term.degree > 1;
+    text_append(text, is_product ? "(* " : "");
+    if (term.coefficient != 1)
+        text_printf(text, "%" PRId64 " ", term.coefficient);
+    for (int i = 0; i < term.degree; i++) {
+        text_append(text, i ? " " : "");
+        print_atom(text, term.factors[i]);
+    }
+    text_append(text, is_product ? ")" : "");
+}
+
+static void print_formula(Text *text, Sym value) {
+    int count = value.rest ? value.rest->count : 0;
+    bool has_constant = value.constant || !count;
+    bool is_sum = count + has_constant > 1;
+    text_append(text, is_sum ? "(+ " : "");
+    for (int i = 0; i < count; i++) {
+        text_append(text, i ? " " : "");
+        print_term(text, value.rest->terms[i]);
+    }
+    if (has_constant)
+        text_printf(text, "%s%" PRId64, count ? " " : "", value.constant);
+    text_append(text, is_sum ? ")" : "");
+}
+
+static void print_leaves(Text *text, Tree tree) {
+    for (int i = 0; tree->kind == TREE_TUPLE && i < tree->tuple.count; i++)
+        print_leaves(text, tree->tuple.items[i]);
+    if (tree->kind == TREE_INTEGER) {
+        text_append(text, " ");
+        print_formula(text, tree->integer);
+    }
+}
+
+// On one line, and in ASCII, which is all that PTX may hold.
+static void print_string(Text *text, const char *string) {
+    text_append(text, "\"");
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
+        if (*c <= ' ' && c[1] <= ' ')
+            continue;
+        text_printf(text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "",
+                    *c < ' '   ? ' '
+                    : *c > '~' ? '?'
+                               : *c);
+    }
+    text_append(text, "\"");
+}
+
+static void begin_field(Text *text) {
+    text_append(text, "\n//!   ");
+}
+
+static void print_parameter(Text *text, const KernelParameter *parameter) {
+    begin_field(text);
+    if (!parameter->memory) {
+        text_printf(text, "(scalar %s %s)", parameter->name, parameter->type->name);
+        return;
+    }
+    text_printf(text, "(tensor %s %s %s (shape", parameter->name, parameter->type->name,
+                parameter->memory->is_writable ? "write" : "read");
+    print_leaves(text, parameter->layout->layout.shape);
+    text_append(text, ") (stride");
+    print_leaves(text, parameter->layout->layout.stride);
+    text_append(text, "))");
+}
+
+static void print_kernel(Text *text, const Kernel *kernel) {
+    text->ctx->where = kernel->where;
+    text_printf(text, "//! (kernel %s", kernel->name);
+    for (int i = 0; i < kernel->parameters.count; i++)
+        print_parameter(text, &kernel->parameters.items[i]);
+    begin_field(text);
+    print_call(text, "names", kernel->names.count, kernel->names.items);
+    for (int i = 0; i < kernel->requirements.count; i++) {
+        begin_field(text);
+        text_append(text, "(require ");
+        print_string(text, kernel->requirements.items[i].text);
+        text_append(text, " ");
+        print_formula(text, kernel->requirements.items[i].condition);
+        text_append(text, ")");
+    }
+    begin_field(text);
+    print_call(text, "grid", 3, kernel->grid);
+    if (kernel->cluster[0]) {
+        begin_field(text);
+        text_printf(text, "(cluster %d %d %d)", kernel->cluster[0], kernel->cluster[1],
+                    kernel->cluster[2]);
+    }
+    begin_field(text);
+    text_printf(text, "(block %d)", kernel->threads);
+    begin_field(text);
+    text_printf(text, "(shared %" PRId64 "))\n", kernel->shared_bytes);
+}
+
+const char *with_launch_record(Algebra *alg, const Program *program, const Target *target,
+                               const char *ptx) {
+    Text text = {.ctx = algebra_context(alg)};
+    text_printf(&text, "//! (cute-record %d)\n//! (target %s)\n", RECORD_VERSION, target->name);
+    for (int i = 0; i < program->kernels.count; i++)
+        print_kernel(&text, program->kernels.items[i]);
+    text.ctx->where = (Location){0};
+    text_append(&text, ptx);
+    text_append(&text, "//! (end)\n");
+    return text_string(&text);
+}

@@ -1,0 +1,16 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(cutec ${sources})
+target_link_libraries(cutec PRIVATE cute_frontend cute_lower cute_output_file)
+# Start-up is much of a small compilation, and most of that is relocating LLVM.
+set_target_properties(cutec PROPERTIES LINKER_LANGUAGE CXX)
+target_link_options(cutec PRIVATE -no-pie -Wl,--gc-sections)
+if(NOT CUTE_SANITIZE)
+  target_link_options(cutec PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+
+find_program(CUTE_LLD NAMES ld.lld-22 ld.lld)
+if(CUTE_LLD)
+  get_filename_component(lld ${CUTE_LLD} REALPATH)
+  get_filename_component(lld_folder ${lld} DIRECTORY)
+  target_link_options(cutec PRIVATE -B${lld_folder} -fuse-ld=lld) # several times faster
+endif()

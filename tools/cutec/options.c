@@ -1,0 +1,107 @@
+// Reads cutec's command line.
+#include "tools/cutec/options.h"
+
+#include "lower/target.h"
+
+#include <getopt.h>
+#include <string.h>
+
+const char usage[] =
+    "usage: cutec FILE.cute [options]\n"
+    "Compiles the kernels of a file to PTX. '-' names a standard stream.\n"
+    "\n"
+    "  -o OUT           where to write; FILE.ptx for PTX, standard output for the rest\n"
+    "  --arch=sm_80     sm_75 or later; by default the lowest that the kernels need, from sm_80\n"
+    "  -D NAME=VALUE    gives the constant NAME another value, which is any expression\n"
+    "  -I DIR           looks for imported files in DIR too\n"
+    "  -g               marks the PTX with source lines, at no cost in speed\n"
+    "  --check          reports errors, and writes nothing\n"
+    "  --emit=WHAT      ptx; llvm; tile, the IR after evaluation; or layouts, each binding's "
+    "value\n"
+    "  --help, --version\n";
+
+static const struct {
+    const char *name, *extension; // with no extension, it goes to standard output
+} outputs[] = {
+    [EMIT_PTX] = {"ptx", ".ptx"},
+    [EMIT_LLVM] = {"llvm", NULL},
+    [EMIT_TILE] = {"tile", NULL},
+    [EMIT_LAYOUTS] = {"layouts", NULL},
+};
+
+enum { FLAG_ARCH = 256, FLAG_CHECK, FLAG_EMIT, FLAG_VERSION };
+
+static const struct option long_flags[] = {
+    {"arch", required_argument, NULL, FLAG_ARCH}, {"check", no_argument, NULL, FLAG_CHECK},
+    {"emit", required_argument, NULL, FLAG_EMIT}, {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, FLAG_VERSION}, {0},
+};
+
+static Emit emit_named(Context *ctx, const char *name) {
+    Text known = {.ctx = ctx};
+    for (int i = 0; i < COUNT_OF(outputs); i++) {
+        if (same_text(outputs[i].name, name))
+            return (Emit)i;
+        text_printf(&known, "%s%s", i ? ", " : "", outputs[i].name);
+    }
+    fail(ctx, "cannot emit '%s'\nthe choices are %s", name, text_string(&known));
+}
+
+static void take_flag(Context *ctx, Options *options, int flag, const char *word) {
+    switch (flag) {
+    case 1:
+        if (options->input)
+            fail(ctx, "one file is compiled at a time, but both '%s' and '%s' are given",
+                 options->input, optarg);
+        options->input = optarg;
+        break;
+    case 'o': options->output = optarg; break;
+    case 'D':
+        if (optarg[0] == '=' || !strchr(optarg, '='))
+            fail(ctx, "-D takes NAME=VALUE, not '%s'", optarg);
+        PUSH(ctx, options->defines, optarg);
+        break;
+    case 'I': PUSH(ctx, options->includes, optarg); break;
+    case 'g': options->has_line_info = true; break;
+    case 'h': options->wants_help = true; break;
+    case FLAG_ARCH: options->arch = target_named(ctx, optarg).name; break;
+    case FLAG_CHECK: options->only_checks = true; break;
+    case FLAG_EMIT: options->emit = emit_named(ctx, optarg); break;
+    case FLAG_VERSION: options->wants_version = true; break;
+    case ':': fail(ctx, "'%s' needs a value", word);
+    default: fail(ctx, "unknown option '%s'", word);
+    }
+}
+
+static const char *default_output(Context *ctx, const Options *options) {
+    static const char suffix[] = ".cute";
+    const char *extension = outputs[options->emit].extension;
+    if (!extension || same_text(options->input, "-"))
+        return "-";
+    size_t length = strlen(options->input);
+    if (length >= strlen(suffix) && same_text(options->input + length - strlen(suffix), suffix))
+        length -= strlen(suffix);
+    return format(ctx, "%.*s%s", (int)length, options->input, extension);
+}
+
+Options options_parse(Context *ctx, int count, char **arguments) {
+    Options options = {0};
+    for (;;) {
+        const char *word = arguments[optind];
+        int flag = getopt_long(count, arguments, "-:o:D:I:gh", long_flags, NULL);
+        if (flag < 0)
+            break;
+        take_flag(ctx, &options, flag, word);
+    }
+    for (; optind < count; optind++) { // those after "--"
+        optarg = arguments[optind];
+        take_flag(ctx, &options, 1, optarg);
+    }
+    if (options.wants_help || options.wants_version)
+        return options;
+    if (!options.input)
+        fail(ctx, "no file to compile");
+    if (!options.output)
+        options.output = default_output(ctx, &options);
+    return options;
+}

@@ -1,0 +1,22 @@
+// cutec's command line.
+#ifndef CUTE_TOOLS_CUTEC_OPTIONS_H
+#define CUTE_TOOLS_CUTEC_OPTIONS_H
+
+#include "support/context.h"
+
+typedef enum { EMIT_PTX, EMIT_LLVM, EMIT_TILE, EMIT_LAYOUTS } Emit;
+
+typedef struct {
+    const char *input, *output, *arch;
+    Emit emit;
+    LIST(const char *) defines;
+    LIST(const char *) includes;
+    bool has_line_info, only_checks, wants_help, wants_version;
+} Options;
+
+extern const char usage[];
+
+// Fails on wrong usage. The output is always set, unless only help or the version is wanted.
+Options options_parse(Context *ctx, int count, char **arguments);
+
+#endif
