@@ -144,7 +144,7 @@ Tree f2_left_inverse(Algebra *alg, Tree layout) {
                          plus(alg, sym_static(high), sym_static(1)).constant);
 }
 
-static BitMatrix whole_matrix(Algebra *alg, Tree layout, const char *purpose) {
+BitMatrix whole_matrix(Algebra *alg, Tree layout, const char *purpose) {
     const BitMatrix matrix = bit_matrix(alg, layout, purpose);
     if (!is_power_of_two(tree_size(alg, layout).constant))
         fail(alg->ctx, "%s needs the size of %s to be a power of two", purpose,

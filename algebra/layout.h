@@ -148,6 +148,7 @@ Tree recast(Algebra *alg, Tree layout, int64_t old_bits, int64_t new_bits);
 Tree to_f2(Algebra *alg, Tree layout);
 Tree from_f2(Algebra *alg, Tree layout);
 
+typedef Tree (*Tiling)(Algebra *alg, Tree layout, Tree tiler);
 Tree logical_divide(Algebra *alg, Tree layout, Tree tiler);
 Tree zipped_divide(Algebra *alg, Tree layout, Tree tiler);
 Tree tiled_divide(Algebra *alg, Tree layout, Tree tiler);

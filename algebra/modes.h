@@ -154,9 +154,6 @@ void explain_step(Algebra *alg, int indent_change, const char *format, ...) PRIN
 
 // compose.c, on plain layouts.
 Tree compose_layouts(Algebra *alg, Tree outer, Tree inner);
-// A tiler's leaf as a layout: `n` is `n:1`.
-Tree tiler_layout(Algebra *alg, Tree tiler);
-void check_tiler_rank(Algebra *alg, Tree layout, Tree tiler);
 
 // complement.c: what a divide or a product sets beside `tile`. With no shape, its last mode is
 // there to be extended.
@@ -170,6 +167,12 @@ typedef struct {
 Table layout_table(Algebra *alg, Tree layout, const char *purpose);
 int64_t static_size(Algebra *alg, Tree layout, const char *purpose);
 int64_t number_at(Algebra *alg, Tree function, int64_t index);
+// Whether `layout` gives just the numbers below its size, as the structure alone shows.
+bool fills_its_size(Algebra *alg, Tree layout);
+int64_t swizzled(Tree swizzle, int64_t value);
+// Sorts a table and drops its repeats.
+Table distinct_offsets(Table table);
+Tree tuple_of_numbers(Algebra *alg, int64_t count, const int64_t *numbers);
 Range layout_range(Algebra *alg, Tree layout);
 // The one coalesced layout that gives `table`. Returns false, with an index that rules it out.
 bool fit_table(Algebra *alg, Table table, bool is_xor, Modes *modes, int64_t *misfit);
@@ -182,6 +185,7 @@ typedef struct {
 // Fails unless the layout is linear over F2, but for a last extent that need be no power of two.
 bool try_bit_matrix(Algebra *alg, Tree layout, BitMatrix *matrix);
 uint64_t matrix_times(const BitMatrix *matrix, uint64_t bits);
+BitMatrix whole_matrix(Algebra *alg, Tree layout, const char *purpose); // of a size 2^n, or fails
 Tree f2_right_inverse(Algebra *alg, Tree layout);
 Tree f2_left_inverse(Algebra *alg, Tree layout);
 Tree f2_nullspace(Algebra *alg, Tree layout);

@@ -61,7 +61,7 @@ static bool divide_nested(Algebra *alg, AtomKind kind, Sym a, Sym divisor, Sym *
             return true;
         }
         if (inner->kind == ATOM_MOD && a.constant == 0 &&
-            divide_exactly(alg, by, divisor, &times)) {
+            divide_exactly(alg, by, divisor, &times) && lowest_value(alg, times) >= 0) {
             *result = sym_mod(alg, sym_div(alg, inner->operands[0], divisor), times);
             return true;
         }

@@ -1,6 +1,8 @@
 // Static layouts as tables of numbers, the layout of a table, and the range of a layout's offsets.
 #include "algebra/modes.h"
 
+#include <stdlib.h>
+
 int64_t static_size(Algebra *alg, Tree layout, const char *purpose) {
     require_layout(alg, layout, purpose);
     if (!tree_is_static(layout))
@@ -22,7 +24,7 @@ static int64_t shifted(Algebra *alg, Tree offset, int64_t value) {
         .constant;
 }
 
-static int64_t swizzled(Tree swizzle, int64_t value) {
+int64_t swizzled(Tree swizzle, int64_t value) {
     const int shift = swizzle->swizzle.shift;
     const uint64_t mask = swizzle_mask(swizzle->swizzle.bits, swizzle->swizzle.base, shift);
     return value ^ (int64_t)shift_down((uint64_t)value & mask, shift);
@@ -97,6 +99,29 @@ Table layout_table(Algebra *alg, Tree layout, const char *purpose) {
     return table;
 }
 
+static int compare_numbers(const void *first, const void *second) {
+    const int64_t a = *(const int64_t *)first;
+    const int64_t b = *(const int64_t *)second;
+    return (a > b) - (a < b);
+}
+
+Table distinct_offsets(Table table) {
+    qsort(table.offsets, (size_t)table.count, sizeof *table.offsets, compare_numbers);
+    int64_t count = 0;
+    for (int64_t i = 0; i < table.count; i++)
+        if (count == 0 || table.offsets[i] != table.offsets[count - 1])
+            table.offsets[count++] = table.offsets[i];
+    return (Table){count, table.offsets};
+}
+
+Tree tuple_of_numbers(Algebra *alg, int64_t count, const int64_t *numbers) {
+    Tree tuple;
+    Tree *items = begin_tuple(alg, (int)count, &tuple);
+    for (int64_t i = 0; i < count; i++)
+        items[i] = tree_static(alg, numbers[i]);
+    return finish_tuple(alg, tuple);
+}
+
 static Wide multiple_of(Algebra *alg, int64_t stride, int64_t count, bool is_xor) {
     if (!is_xor)
         return (Wide)stride * count;
@@ -142,8 +167,7 @@ static Sym extreme_offset(Algebra *alg, const Modes *modes, bool wants_high) {
     return sum;
 }
 
-// Whether `layout` gives just the numbers below its size, as the structure alone shows.
-static bool fills_its_size(Algebra *alg, Tree layout) {
+bool fills_its_size(Algebra *alg, Tree layout) {
     if (layout->kind == TREE_COMPOSED && (layout->composed.outer->kind != TREE_SWIZZLE ||
                                           !is_zero(stride_of(layout->composed.offset)) ||
                                           !fills_its_size(alg, layout->composed.inner)))

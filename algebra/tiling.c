@@ -1,7 +1,7 @@
 // Tilers, and what is done with them mode by mode: composition, the divides and the products.
 #include "algebra/modes.h"
 
-Tree tiler_layout(Algebra *alg, Tree tiler) {
+static Tree tiler_layout(Algebra *alg, Tree tiler) {
     if (tiler->kind == TREE_INTEGER)
         return make_layout(alg, tiler);
     if (!tree_is_layout(tiler))
@@ -11,7 +11,7 @@ Tree tiler_layout(Algebra *alg, Tree tiler) {
     return tiler;
 }
 
-void check_tiler_rank(Algebra *alg, Tree layout, Tree tiler) {
+static void check_tiler_rank(Algebra *alg, Tree layout, Tree tiler) {
     if (tiler->tuple.count > tree_rank(layout))
         fail(alg->ctx, "the tiler %s has %d modes, but %s has only %d", tree_string(alg, tiler),
              tiler->tuple.count, tree_string(alg, layout), tree_rank(layout));
