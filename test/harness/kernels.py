@@ -63,9 +63,9 @@ def compile_kernel(
 
 
 def tensor_names(ptx: str, kernel: str | None) -> list[str]:
-    records = re.split(r"^//! \(kernel ", ptx, flags=re.M)[1:]
+    records = " ".join(re.findall(r"^//!(.*)", ptx, re.M)).split("(kernel ")[1:]
     chosen = [record for record in records if kernel in (None, record.split()[0])]
-    return re.findall(r"^//!.*?\(tensor (\S+)", chosen[0], re.M) if chosen else []
+    return re.findall(r"\(tensor (\S+)", chosen[0]) if chosen else []
 
 
 def argument(name: str, value: object, folder: Path) -> str:

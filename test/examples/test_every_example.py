@@ -1,0 +1,53 @@
+"""What holds for every file in examples/."""
+
+import subprocess
+
+import pytest
+
+from harness import machine, sass
+from harness.examples import EXAMPLES
+from harness.kernels import compile_kernel
+
+each_example = pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
+
+
+def test_the_table_lists_every_example():
+    assert sorted(EXAMPLES) == sorted(path.stem for path in machine.EXAMPLES.glob("*.cute"))
+
+
+@each_example
+def test_on_the_simulator(example):
+    assert example.check(stats=True).stats["shared_bank_conflicts"] == 0
+
+
+@each_example
+@pytest.mark.needs("gpu")
+def test_on_a_gpu(example, monkeypatch):
+    monkeypatch.setenv("CUTE_DEVICE", "gpu")
+    example.check()
+
+
+@each_example
+@pytest.mark.needs("ptxas")
+def test_ptxas_accepts_it_with_no_spill_and_no_local_memory(example):
+    for arch in example.architectures:
+        for flags in ([], [f"--arch={arch}", "-g"]):
+            assembled = sass.assemble(compile_kernel(example.path, flags=flags), arch)
+            assert "warning" not in assembled.report
+            assert assembled.figure("bytes (?:stack frame|spill)") == 0
+
+
+def test_the_c_host_checks_the_gemm(build_dir, tmp_path, monkeypatch):
+    def run_host(source):
+        (tmp_path / "gemm.ptx").write_text(compile_kernel(source))
+        command = [build_dir / "examples" / "gemm_host", tmp_path / "gemm.ptx"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    monkeypatch.setenv("CUTE_DEVICE", "sim")
+    source = EXAMPLES["gemm_sm80"].path.read_text()
+    done = run_host(source)
+    assert done.returncode == 0, done.stderr
+    assert "on the simulator, not a GPU: 27200 of 27200 elements are right" in done.stdout
+    done = run_host(source.replace("0..size(gA, 2)", "0..size(gA, 2) - 1"))
+    assert done.returncode == 1
+    assert " of 27200 elements are right" in done.stdout
