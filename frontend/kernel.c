@@ -157,7 +157,7 @@ void evaluate_kernel(Evaluator *ev, const Item *item) {
     int fact_count = sym_fact_count(ev->alg);
     Kernel *kernel = NEW(ev->ctx, Kernel);
     *kernel = (Kernel){.name = item->name->text, .where = ev->ctx->where};
-    Builder body = {ev->ctx, ev->alg, kernel, &kernel->body, 0};
+    Builder body = {ev->ctx, ev->alg, kernel, .region = &kernel->body};
     KernelScope scope = {.kernel = kernel, .builder = &body, .barrier_count = 1};
     scope.is_in_signature = true;
     Frame frame = {.module = ev->main};

@@ -124,6 +124,8 @@ static void move_tile(Mover *m) {
     m->share = share_of(x->alg, m->transfer.group, m->transfer.spread, !m->loaded);
     m->vector =
         m->adds ? (Vector){0, 1, sym_static(1), CUT_NEVER} : transfer_vector(x, &m->transfer);
+    note_choice(x, (Choice){m->transfer.view, m->transfer.spread, m->vector.mode, m->vector.width,
+                            m->vector.is_aligned, NULL});
     Sym is_whole = sym_and(x->alg, m->vector.is_aligned, is_interior(x, m->transfer.view));
     bool skips_test =
         x->is_past_split && !sym_is(is_whole, 1) && !sym_is(is_interior(x, m->transfer.view), 1);

@@ -118,5 +118,8 @@ static Sym choose_vector(AsyncCopy *copy) {
 void expand_copy_async(Expander *x, const Op *op) {
     AsyncCopy copy = {.x = x, .op = op};
     Sym is_usable = x->target->has.sm >= 80 ? choose_vector(&copy) : sym_static(0);
+    for (int i = 0; i < 2 && !sym_is(is_usable, 0); i++)
+        note_choice(x, (Choice){i ? op->copy.destination : op->copy.source, op->copy.spread,
+                                copy.vector.mode, copy.vector.width, is_usable, NULL});
     build_choice(x, is_usable, copy_aligned, copy_through_registers, &copy);
 }

@@ -82,12 +82,34 @@ static void expand_op(Expander *x, const Op *op) {
     }
 }
 
+void note_choice(Expander *x, Choice choice) {
+    if (x->b->collective)
+        PUSH(x->ctx, x->b->collective->choices, choice);
+}
+
+static const char *collective_name(const Op *op) {
+    switch (op->kind) {
+    case OP_LOAD: return "load";
+    case OP_STORE: return "store";
+    case OP_COPY_ASYNC: return "copy_async";
+    case OP_GEMM: return "gemm";
+    case OP_SYNC: return "sync";
+    default: return "collective";
+    }
+}
+
 void expand_region(Expander *x, Region source) {
+    Collective *outer = x->b->collective;
     Location where = x->ctx->where;
     for (int i = 0; i < source.count; i++) {
-        x->ctx->where = source.items[i]->where;
-        expand_op(x, source.items[i]);
+        const Op *op = source.items[i];
+        x->ctx->where = op->where;
+        x->b->collective = op->part_of ? op->part_of : outer;
+        if (op->group)
+            collective_open(x->b, (Collective){collective_name(op), op->group, .op = op});
+        expand_op(x, op);
     }
+    x->b->collective = outer;
     x->ctx->where = where;
 }
 
@@ -96,7 +118,7 @@ void program_expand(Algebra *alg, const Program *program, Target *target) {
     for (int i = 0; i < program->kernels.count; i++) {
         Kernel *kernel = program->kernels.items[i];
         int fact_count = kernel_assume_facts(alg, kernel);
-        Builder builder = {ctx, alg, kernel, NULL, 0};
+        Builder builder = {ctx, alg, kernel, .op_count = 0};
         Expander expander = {.b = &builder, .ctx = ctx, .alg = alg, .target = target};
         kernel->body = expanded(&expander, kernel->body);
         kernel_verify(ctx, kernel, false);

@@ -32,6 +32,8 @@ void build_choice(Expander *x, Sym condition, void (*then)(void *), void (*other
                   void *data);
 // Makes `result`, which a collective was to define, another name for `values`.
 void build_alias(Expander *x, const Reg *result, const Reg *values);
+// Records how a view moves, for the report.
+void note_choice(Expander *x, Choice choice);
 
 // loops.c
 void expand_for(Expander *x, const Op *loop);

@@ -91,6 +91,7 @@ static const MatrixAtom *choose_atom(Expander *x, const Transfer *transfer, Fit 
         if (plain.width >= fit->values)
             return NULL;
         target_use(x->target, atom->needs);
+        note_choice(x, (Choice){transfer->view, spread, 0, fit->values, sym_static(1), atom});
         return atom;
     }
     return NULL;

@@ -23,11 +23,19 @@ Place place_in(Memory *memory, int64_t offset) {
     return (Place){memory, memory->type, sym_static(offset)};
 }
 
+Collective *collective_open(Builder *b, Collective collective) {
+    Collective *outer = b->collective;
+    if (!outer)
+        b->collective = CLONE(b->ctx, Collective, &collective);
+    return outer;
+}
+
 Op *build(Builder *b, Op op) {
     if (++b->op_count > OPERATION_LIMIT)
         fail_limit(b->ctx, "the kernel unrolls to more operations than the limit, %d",
                    OPERATION_LIMIT);
     op.where = b->ctx->where;
+    op.part_of = b->collective;
     Op *built = CLONE(b->ctx, Op, &op);
     PUSH(b->ctx, *b->region, built);
     return built;

@@ -177,6 +177,23 @@ typedef enum {
 typedef struct Op Op;
 typedef LIST(Op *) Region;
 
+// How lowering chose to move a view: in vectors along a mode, or with a matrix atom.
+typedef struct {
+    const View *view;
+    const Spread *spread;
+    int mode, width;
+    Sym is_aligned; // where this fails, the elements move one by one
+    const MatrixAtom *atom;
+} Choice;
+
+// A collective, as the operations that came of it remember it for the warnings and the report.
+typedef struct {
+    const char *name; // such as "store" or "reduction"
+    const Group *group;
+    const Op *op; // NULL if the evaluator expanded it
+    LIST(Choice) choices;
+} Collective;
+
 struct Op {
     OpKind kind;
     Location where;
@@ -184,6 +201,7 @@ struct Op {
     Regs inputs;
     Region body, otherwise;
     const Group *group; // of a collective
+    Collective *part_of;
     Sym variable;
     union {
         Sym integer; // also the condition of an if
@@ -270,6 +288,7 @@ typedef struct {
     Kernel *kernel;
     Region *region;
     int op_count;
+    Collective *collective; // what is built now is part of it
 } Builder;
 
 const Reg *constant_new(Context *ctx, Type type, uint64_t bits);
@@ -277,6 +296,9 @@ const Reg *reg_new(Builder *b, Type type, int count);
 Memory *memory_new(Builder *b, Memory memory);
 Place place_in(Memory *memory, int64_t offset);
 
+// Makes what is built from now on part of a collective, unless it is part of one already. Gives
+// the value to put back in `b->collective` afterwards.
+Collective *collective_open(Builder *b, Collective collective);
 Op *build(Builder *b, Op op);
 // Builds `op` with these inputs, and gives its result.
 const Reg *build_value(Builder *b, Op op, int input_count, const Reg *const *inputs);
