@@ -81,6 +81,7 @@ static Module *file_module(Evaluator *ev, Module *importer, const char *folder, 
             return ev->modules.items[i];
     Module *module = module_new(ev, name, source_read(ev->ctx, path));
     module->importer = importer;
+    PUSH(ev->ctx, ev->program.imports, module->source);
     module_load(ev, module);
     return module;
 }

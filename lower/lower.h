@@ -22,4 +22,7 @@ const char *backend_version(Context *ctx);
 const char *with_launch_record(Algebra *alg, const Program *program, const Target *target,
                                const char *ptx);
 
+// A C header that holds `ptx`, with its record. Its functions' names begin with `name`.
+const char *program_header(Algebra *alg, const Program *program, const char *name, const char *ptx);
+
 #endif

@@ -2,7 +2,7 @@
 # behind it, so it links the same code as cutert_internal.
 add_library(cutert_objects OBJECT
   bind.c device.c element.c error.c file.c footprint.c formula.c launch.c module.c record.c
-  sexpr.c solver.c tensor_map.c)
+  sexpr.c sized.c solver.c tensor_map.c)
 target_compile_definitions(cutert_objects PRIVATE CUTESIM_SONAME="libcutesim.so")
 
 add_library(cutert SHARED $<TARGET_OBJECTS:cutert_objects>)

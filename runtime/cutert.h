@@ -122,6 +122,11 @@ static inline CuteArgument cute_const_tensor(CuteType type, const void *data, in
 // neither allocates nor waits, so a CUDA graph can capture it.
 CUTE_API CuteStatus cute_launch(const CuteKernel *kernel, CuteStream stream,
                                 const CuteArgument *arguments, int count);
+// The same, but the tensors' rank, shape and strides are not read: they are the signature's, with
+// `sizes` for its run-time names in order of first appearance. Generated headers call this.
+CUTE_API CuteStatus cute_launch_sized(const CuteKernel *kernel, CuteStream stream,
+                                      const CuteArgument *arguments, int count,
+                                      const int64_t *sizes, int size_count);
 
 #ifdef __cplusplus
 }

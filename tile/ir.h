@@ -277,6 +277,7 @@ typedef struct {
 
 typedef struct {
     const Source *source;
+    LIST(const Source *) imports; // the user's own files, not the library's
     LIST(Kernel *) kernels;
     LIST(Demand) demands;
 } Program;

@@ -3,6 +3,8 @@
 #include "lower/lower.h"
 #include "support/diagnostic.h"
 #include "support/source.h"
+#include "tools/cutec/cubin.h"
+#include "tools/cutec/depfile.h"
 #include "tools/cutec/options.h"
 #include "tools/output_file.h"
 
@@ -18,7 +20,22 @@ typedef struct {
     int status; // to exit with, if the step under way fails
 } Invocation;
 
-static const char *compile(Context *ctx, const Options *options) {
+typedef struct {
+    const Program *program;
+    Text output;
+} Compiled;
+
+// A header's functions are named after its file, so one source can give several headers.
+static const char *header_name(Context *ctx, const Options *options) {
+    const char *path = same_text(options->output, "-") ? options->input : options->output;
+    if (same_text(path, "-"))
+        return "kernels";
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return dot ? substring(ctx, name, (size_t)(dot - name)) : name;
+}
+
+static Compiled compile(Context *ctx, const Options *options) {
     Algebra *alg = algebra_new(ctx);
     Text dump = {.ctx = ctx};
     bool needs_stdout =
@@ -32,25 +49,47 @@ static const char *compile(Context *ctx, const Options *options) {
     if (options->emit == EMIT_TILE)
         program_print(&dump, alg, program);
     if (options->emit == EMIT_TILE || options->emit == EMIT_LAYOUTS)
-        return text_string(&dump);
+        return (Compiled){program, dump};
     if (!program->kernels.count && !options->only_checks)
         fail(ctx, "'%s' has no kernel", program->source->name);
 
     Target target = target_for(ctx, program, options->arch);
     program_expand(alg, program, &target);
     if (options->only_checks)
-        return NULL;
+        return (Compiled){program, dump};
     CodeOptions code = {options->has_line_info, options->emit == EMIT_LLVM};
     const char *text = program_compile(alg, program, &target, code);
-    return code.stops_at_llvm ? text : with_launch_record(alg, program, &target, text);
+    if (options->emit == EMIT_CUBIN)
+        return (Compiled){program, assemble_cubin(ctx, text, target.name, options->has_line_info)};
+    if (!code.stops_at_llvm)
+        text = with_launch_record(alg, program, &target, text);
+    if (options->emit == EMIT_HEADER)
+        text = program_header(alg, program, header_name(ctx, options), text);
+    text_append(&dump, text);
+    return (Compiled){program, dump};
 }
 
-static void check_output_is_not_input(Context *ctx, const Options *options) {
-    struct stat input;
+static void check_is_not_source(Context *ctx, const char *path, const Program *program) {
     struct stat output;
-    if (stat(options->input, &input) == 0 && stat(options->output, &output) == 0 &&
-        S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-        fail(ctx, "the output, '%s', would replace the source", options->output);
+    if (same_text(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return;
+    for (int i = -1; i < program->imports.count; i++) {
+        const char *name = (i < 0 ? program->source : program->imports.items[i])->name;
+        struct stat input;
+        if (stat(name, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            fail(ctx, "the output, '%s', would replace the source", path);
+    }
+}
+
+static void write_outputs(Context *ctx, const Options *options, Compiled compiled) {
+    check_is_not_source(ctx, options->output, compiled.program);
+    if (options->depfile) {
+        check_is_not_source(ctx, options->depfile, compiled.program);
+        const char *rule = dependency_rule(ctx, options->output, compiled.program);
+        write_output_file(ctx, options->depfile, rule, strlen(rule));
+    }
+    write_output_file(ctx, options->output, text_string(&compiled.output), compiled.output.length);
 }
 
 static void run(void *argument) {
@@ -65,10 +104,9 @@ static void run(void *argument) {
                                : format(ctx, "cutec " CUTE_VERSION " (%s)\n", backend_version(ctx));
         write_output_file(ctx, "-", text, strlen(text));
     } else {
-        check_output_is_not_input(ctx, &options);
-        const char *text = compile(ctx, &options);
+        Compiled compiled = compile(ctx, &options);
         if (!options.only_checks)
-            write_output_file(ctx, options.output, text, strlen(text));
+            write_outputs(ctx, &options, compiled);
     }
     invocation->status = 0;
 }

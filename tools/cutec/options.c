@@ -10,31 +10,36 @@ const char usage[] =
     "usage: cutec FILE.cute [options]\n"
     "Compiles the kernels of a file to PTX. '-' names a standard stream.\n"
     "\n"
-    "  -o OUT           where to write; FILE.ptx for PTX, standard output for the rest\n"
+    "  -o OUT           where to write; FILE.ptx or FILE.cubin, and standard output for the rest\n"
     "  --arch=sm_80     sm_75 or later; by default the lowest that the kernels need, from sm_80\n"
     "  -D NAME=VALUE    gives the constant NAME another value, which is any expression\n"
     "  -I DIR           looks for imported files in DIR too\n"
     "  -g               marks the PTX with source lines, at no cost in speed\n"
     "  --check          reports errors, and writes nothing\n"
-    "  --emit=WHAT      ptx; llvm; tile, the IR after evaluation; or layouts, each binding's "
-    "value\n"
+    "  --emit=WHAT      ptx; cubin, by way of ptxas; header, for C and C++; llvm;\n"
+    "                   tile, the IR after evaluation; or layouts, each binding's value\n"
+    "  --depfile=PATH   writes a rule for Make or Ninja that lists the imported files\n"
     "  --help, --version\n";
 
 static const struct {
     const char *name, *extension; // with no extension, it goes to standard output
 } outputs[] = {
-    [EMIT_PTX] = {"ptx", ".ptx"},
-    [EMIT_LLVM] = {"llvm", NULL},
-    [EMIT_TILE] = {"tile", NULL},
-    [EMIT_LAYOUTS] = {"layouts", NULL},
+    [EMIT_PTX] = {"ptx", ".ptx"},     [EMIT_CUBIN] = {"cubin", ".cubin"},
+    [EMIT_HEADER] = {"header", NULL}, // FILE.h may well be the user's own [EMIT_LLVM] = {"llvm",
+                                      // NULL},
+    [EMIT_TILE] = {"tile", NULL},     [EMIT_LAYOUTS] = {"layouts", NULL},
 };
 
-enum { FLAG_ARCH = 256, FLAG_CHECK, FLAG_EMIT, FLAG_VERSION };
+enum { FLAG_ARCH = 256, FLAG_CHECK, FLAG_DEPFILE, FLAG_EMIT, FLAG_VERSION };
 
 static const struct option long_flags[] = {
-    {"arch", required_argument, NULL, FLAG_ARCH}, {"check", no_argument, NULL, FLAG_CHECK},
-    {"emit", required_argument, NULL, FLAG_EMIT}, {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, FLAG_VERSION}, {0},
+    {"arch", required_argument, NULL, FLAG_ARCH},
+    {"check", no_argument, NULL, FLAG_CHECK},
+    {"depfile", required_argument, NULL, FLAG_DEPFILE},
+    {"emit", required_argument, NULL, FLAG_EMIT},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, FLAG_VERSION},
+    {0},
 };
 
 static Emit emit_named(Context *ctx, const char *name) {
@@ -66,6 +71,7 @@ static void take_flag(Context *ctx, Options *options, int flag, const char *word
     case 'h': options->wants_help = true; break;
     case FLAG_ARCH: options->arch = target_named(ctx, optarg).name; break;
     case FLAG_CHECK: options->only_checks = true; break;
+    case FLAG_DEPFILE: options->depfile = optarg; break;
     case FLAG_EMIT: options->emit = emit_named(ctx, optarg); break;
     case FLAG_VERSION: options->wants_version = true; break;
     case ':': fail(ctx, "'%s' needs a value", word);
@@ -103,5 +109,10 @@ Options options_parse(Context *ctx, int count, char **arguments) {
         fail(ctx, "no file to compile");
     if (!options.output)
         options.output = default_output(ctx, &options);
+    if (options.depfile &&
+        (same_text(options.input, "-") || same_text(options.output, "-") || options.only_checks))
+        fail(ctx, "--depfile needs a source file and an output file");
+    if (options.depfile && same_text(options.depfile, options.output))
+        fail(ctx, "the depfile and the output are both '%s'", options.output);
     return options;
 }

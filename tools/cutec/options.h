@@ -4,10 +4,10 @@
 
 #include "support/context.h"
 
-typedef enum { EMIT_PTX, EMIT_LLVM, EMIT_TILE, EMIT_LAYOUTS } Emit;
+typedef enum { EMIT_PTX, EMIT_CUBIN, EMIT_HEADER, EMIT_LLVM, EMIT_TILE, EMIT_LAYOUTS } Emit;
 
 typedef struct {
-    const char *input, *output, *arch;
+    const char *input, *output, *depfile, *arch;
     Emit emit;
     LIST(const char *) defines;
     LIST(const char *) includes;
