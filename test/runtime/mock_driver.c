@@ -1,5 +1,5 @@
 // A stand-in for libcuda.so.1 that runs nothing, for testing what the runtime asks of a real
-// driver. Its memory is the host's, and on its clock every launch takes 2 microseconds.
+// driver. Its memory is the host's, and on its clock a launch takes 2 microseconds a block.
 #include "test/runtime/mock_driver.h"
 
 #include <stdio.h>
@@ -14,12 +14,13 @@ struct CUctx_st {
 };
 
 struct CUevent_st {
-    int launches;
+    double blocks;
 };
 
 static struct CUctx_st primary[MOCK_DEVICES] = {{0}, {1}};
 static _Thread_local CUcontext stack[8];
 static _Thread_local int depth;
+static _Thread_local double blocks_run;
 static _Thread_local Mock state = {.capability = 90, .resident_blocks = 3};
 
 Mock *mock_state(void) {
@@ -199,7 +200,7 @@ CUresult cuEventDestroy_v2(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-    event->launches = state.launches;
+    event->blocks = blocks_run;
     return in_context();
 }
 
@@ -208,7 +209,7 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
-    *milliseconds = 0.002F * (float)(end->launches - start->launches);
+    *milliseconds = 0.002F * (float)(end->blocks - start->blocks);
     return in_context();
 }
 
@@ -216,6 +217,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z,
                         unsigned dynamic_shared, CUstream stream, void **arguments, void **extra) {
     state.launches++;
+    blocks_run += (double)grid_x * grid_y * grid_z;
     state.grid[0] = grid_x;
     state.grid[1] = grid_y;
     state.grid[2] = grid_z;

@@ -53,7 +53,7 @@ def test_llvm_comes_from_apt_where_apt_has_it(host):
         f'case "$*" in *llvm-22-dev*) cp {host.root}/llvm-22 {host.bin}/llvm-config-22;; esac',
     )
     host.add("micromamba", "exit 1")
-    assert "setup: installing with apt: llvm-22-dev llvm-22-tools\n" in host.set_up()
+    assert "setup: installing with apt: llvm-22-dev llvm-22-tools lld-22\n" in host.set_up()
     assert host.chosen() == f"{host.bin}/llvm-config-22"
     assert host.set_up() == ""
 

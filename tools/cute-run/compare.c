@@ -38,7 +38,7 @@ static Number distance(CuteType type, Number actual, Number wanted) {
     return isfinite(actual) && isfinite(wanted) ? fabsl(actual - wanted) : INFINITY;
 }
 
-void compare_with_expected(Run *run, const Operand *operand) {
+static void compare_tensor(Run *run, const Operand *operand) {
     Context *ctx = run->ctx;
     const Array *image = &operand->image;
     const Array *expected = &operand->expected.array;
@@ -66,4 +66,10 @@ void compare_with_expected(Run *run, const Operand *operand) {
              number_text(ctx, expected->type, array_value(expected, &first)), largest, atol, rtol);
     (void)fprintf(stderr, "cute-run: %s matches '%s'; the largest error is %.3Lg\n", name,
                   operand->expected.path, largest);
+}
+
+void compare_with_expected(Run *run) {
+    for (int i = 0; i < run->count; i++)
+        if (run->operands[i].expected.path)
+            compare_tensor(run, &run->operands[i]);
 }

@@ -25,6 +25,8 @@ static void run_program(void *argument) {
         (void)fputs(usage, stdout);
     else if (run->options.wants_version)
         (void)puts("cute-run " CUTE_VERSION);
+    else if (run->options.sweep.count)
+        run_sweep(run);
     else
         run_kernel(run);
     if (fflush(stdout) != 0 || ferror(stdout))

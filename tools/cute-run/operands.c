@@ -148,7 +148,7 @@ static void check_sizes_are_known(Run *run) {
              text_string(&hint));
 }
 
-static void check_shape(Context *ctx, const Operand *operand, const ArrayFile *file) {
+void check_shape(Context *ctx, const Operand *operand, const ArrayFile *file) {
     const Array *image = &operand->image;
     for (int i = 0; file->path && i < image->rank; i++)
         if (file->array.shape[i] != image->shape[i])

@@ -27,8 +27,12 @@ const char usage[] =
     "  --rtol=X, --atol=X     the defaults depend on the element type\n"
     "  --stats[=lines]        print the simulator's counters, in total or by source line\n"
     "  --time                 time the kernel on a GPU\n"
+    "  --sweep NAME=A,B,...   try and check each value of a constant; with --time, rank them\n"
+    "  --timeout=SECONDS      for each configuration of a sweep; the default is 60, and 0 is none\n"
     "  --help, --version\n";
 // clang-format on
+
+enum { DEFAULT_TIMEOUT = 60, MAX_CONFIGURATIONS = 10000 };
 
 enum {
     POSITIONAL = 1,
@@ -43,6 +47,8 @@ enum {
     ATOL,
     STATS,
     TIME,
+    SWEEP,
+    TIMEOUT,
     VERSION
 };
 
@@ -53,6 +59,7 @@ static const struct option long_options[] = {
     {"expect", required_argument, NULL, EXPECT}, {"rtol", required_argument, NULL, RTOL},
     {"atol", required_argument, NULL, ATOL},     {"stats", optional_argument, NULL, STATS},
     {"time", no_argument, NULL, TIME},           {"help", no_argument, NULL, 'h'},
+    {"sweep", required_argument, NULL, SWEEP},   {"timeout", required_argument, NULL, TIMEOUT},
     {"version", no_argument, NULL, VERSION},     {0},
 };
 
@@ -61,15 +68,45 @@ bool is_cute_source(const char *path) {
     return dot && same_text(dot, ".cute");
 }
 
-static void add_setting(Context *ctx, Settings *settings, const char *flag, const char *text) {
+static Setting parse_setting(Context *ctx, const char *flag, const char *text) {
     const char *equals = strchr(text, '=');
     if (!equals || equals == text || !equals[1])
         fail(ctx, "expected %sNAME=VALUE, not '%s'", flag, text);
-    Setting setting = {substring(ctx, text, (size_t)(equals - text)), equals + 1};
+    return (Setting){substring(ctx, text, (size_t)(equals - text)), equals + 1};
+}
+
+static void add_setting(Context *ctx, Settings *settings, const char *flag, const char *text) {
+    Setting setting = parse_setting(ctx, flag, text);
     for (int i = 0; i < settings->count; i++)
         if (same_text(settings->items[i].name, setting.name))
             fail(ctx, "%s%s is given twice", flag, setting.name);
     PUSH(ctx, *settings, setting);
+}
+
+// Commas inside brackets belong to a value, as in WARPS=(2,2,1),(4,1,1).
+static void add_sweep(Context *ctx, Options *options, const char *text) {
+    Setting setting = parse_setting(ctx, "--sweep ", text);
+    for (int i = 0; i < options->sweep.count; i++)
+        if (same_text(options->sweep.items[i].name, setting.name))
+            fail(ctx, "--sweep %s is given twice", setting.name);
+    SweepAxis axis = {.name = setting.name};
+    for (const char *at = setting.value;; at++) {
+        const char *begin = at;
+        for (int depth = 0; *at && (*at != ',' || depth > 0); at++)
+            if (*at == '(' || strncmp(at, "Sw<", strlen("Sw<")) == 0)
+                depth++;
+            else if (depth > 0 && (*at == ')' || (*at == '>' && at[-1] != '>' && at[1] != '>')))
+                depth--;
+        if (at == begin)
+            fail(ctx, "--sweep %s has an empty value", text);
+        PUSH(ctx, axis.values, substring(ctx, begin, (size_t)(at - begin)));
+        if (!*at)
+            break;
+    }
+    if (axis.values.count > MAX_CONFIGURATIONS / options->configuration_count)
+        fail(ctx, "the sweep has more configurations than the limit, %d", MAX_CONFIGURATIONS);
+    options->configuration_count *= axis.values.count;
+    PUSH(ctx, options->sweep, axis);
 }
 
 static CuteDeviceKind parse_device(Context *ctx, const char *text) {
@@ -87,12 +124,12 @@ static double parse_tolerance(Context *ctx, const char *flag, const char *text) 
     return value;
 }
 
-static uint64_t parse_seed(Context *ctx, const char *text) {
+static uint64_t parse_whole(Context *ctx, const char *flag, const char *text, uint64_t limit) {
     errno = 0;
-    uint64_t seed = strtoull(text, NULL, 10);
-    if (errno || !*text || text[strspn(text, "0123456789")])
-        fail(ctx, "--seed takes a whole number, not '%s'", text);
-    return seed;
+    uint64_t value = strtoull(text, NULL, 10);
+    if (errno || value > limit || !*text || text[strspn(text, "0123456789")])
+        fail(ctx, "%s takes a whole number, not '%s'", flag, text);
+    return value;
 }
 
 static void add_positional(Context *ctx, Options *options, const char *text) {
@@ -119,7 +156,9 @@ static void apply(Context *ctx, Options *options, int option, const char *value)
     case OFFSET: add_setting(ctx, &options->offsets, "--offset ", value); break;
     case SAVE: add_setting(ctx, &options->saves, "--save ", value); break;
     case EXPECT: add_setting(ctx, &options->expectations, "--expect ", value); break;
-    case SEED: options->seed = parse_seed(ctx, value); break;
+    case SEED: options->seed = parse_whole(ctx, "--seed", value, UINT64_MAX); break;
+    case SWEEP: add_sweep(ctx, options, value); break;
+    case TIMEOUT: options->timeout = parse_whole(ctx, "--timeout", value, INT32_MAX); break;
     case RTOL: options->rtol = parse_tolerance(ctx, "--rtol", value); break;
     case ATOL: options->atol = parse_tolerance(ctx, "--atol", value); break;
     case TIME: options->wants_time = true; break;
@@ -139,14 +178,22 @@ static void check_together(Context *ctx, const Options *options) {
     if (options->compiler_flags.count && !is_cute_source(options->input))
         fail(ctx, "%s is for the compiler, and '%s' is not a .cute file",
              options->compiler_flags.items[0], options->input);
+    if (options->sweep.count && !is_cute_source(options->input))
+        fail(ctx, "--sweep compiles its input, and '%s' is not a .cute file", options->input);
+    if (options->sweep.count && (options->saves.count || options->stats))
+        fail(ctx, "%s is for one run, not a sweep", options->stats ? "--stats" : "--save");
+    if (!options->sweep.count && options->timeout != DEFAULT_TIMEOUT)
+        fail(ctx, "--timeout means nothing without --sweep");
     if (options->stats && options->wants_time)
         fail(ctx, "--stats needs the simulator and --time needs a GPU; ask for one at a time");
-    if ((options->rtol >= 0 || options->atol >= 0) && !options->expectations.count)
+    if ((options->rtol >= 0 || options->atol >= 0) && !options->expectations.count &&
+        !options->sweep.count)
         fail(ctx, "a tolerance means nothing without --expect");
 }
 
 Options options_parse(Context *ctx, int count, char **arguments) {
-    Options options = {.rtol = -1, .atol = -1};
+    Options options = {
+        .rtol = -1, .atol = -1, .configuration_count = 1, .timeout = DEFAULT_TIMEOUT};
     for (;;) {
         const char *word = arguments[optind];
         int option = getopt_long(count, arguments, "-:D:I:h", long_options, NULL);

@@ -12,11 +12,19 @@ typedef struct {
 typedef LIST(Setting) Settings;
 
 typedef struct {
+    const char *name;
+    LIST(const char *) values;
+} SweepAxis;
+
+typedef struct {
     const char *input, *kernel;
     CuteDeviceKind device;
     LIST(const char *) compiler_flags;
     Settings values, saves, expectations, offsets;
-    double rtol, atol; // negative unless given
+    LIST(SweepAxis) sweep;
+    int configuration_count; // in the sweep
+    unsigned timeout;        // in seconds, for each of them; 0 means none
+    double rtol, atol;       // negative unless given
     uint64_t seed;
     enum { STATS_NONE, STATS_TOTALS, STATS_LINES } stats;
     bool wants_time, wants_help, wants_version;

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 void run_check(Run *run, CuteStatus status) {
+    run->status = status;
     if (status != CUTE_OK)
         fail(run->ctx, "%s", cute_last_error());
 }
@@ -40,6 +41,8 @@ void run_free(Run *run) {
         free(run->host_memory.items[i]);
     for (int i = 0; i < run->device_memory.count; i++)
         cute_free(run->device, run->device_memory.items[i]);
+    if (run->scratch)
+        (void)fclose(run->scratch);
     cute_module_unload(run->module);
     cute_device_close(run->device);
 }
@@ -119,14 +122,20 @@ static void print_counters(const Run *run) {
     }
 }
 
-static void save(Run *run, const Operand *operand) {
-    size_t size = npy_size(run->ctx, &operand->image);
-    unsigned char *file = run_allocate(run, size);
+const unsigned char *run_format_npy(Run *run, const Operand *operand, size_t *size) {
+    *size = npy_size(run->ctx, &operand->image);
+    unsigned char *file = run_allocate(run, *size);
     npy_format(run->ctx, &operand->image, file);
+    return file;
+}
+
+static void save(Run *run, const Operand *operand) {
+    size_t size = 0;
+    const unsigned char *file = run_format_npy(run, operand, &size);
     write_output_file(run->ctx, operand->save_path, file, size);
 }
 
-void run_kernel(Run *run) {
+void run_prepare(Run *run) {
     open_device(run);
     load_kernel(run);
     read_operands(run);
@@ -135,17 +144,26 @@ void run_kernel(Run *run) {
         if (run->operands[i].parameter->is_tensor)
             fill_image(run, &run->operands[i]);
     upload_images(run, run->arguments);
+}
+
+void run_launch(Run *run) {
     launch(run);
     if (run->options.stats)
         print_counters(run);
     for (int i = 0; i < run->count; i++)
         download_image(run, i);
+}
+
+void run_kernel(Run *run) {
+    run_prepare(run);
+    run_launch(run);
     for (int i = 0; i < run->count; i++)
         if (run->operands[i].save_path)
             save(run, &run->operands[i]);
-    for (int i = 0; i < run->count; i++)
-        if (run->operands[i].expected.path)
-            compare_with_expected(run, &run->operands[i]);
-    if (run->options.wants_time)
-        time_kernel(run);
+    compare_with_expected(run);
+    if (!run->options.wants_time)
+        return;
+    Timing timing = time_kernel(run);
+    (void)printf("device: %s\ntime_us: %.3f\ntime_us_min: %.3f\ntime_us_max: %.3f\n",
+                 cute_device_name(run->device), timing.median, timing.least, timing.greatest);
 }

@@ -47,7 +47,7 @@ static CuteStatus measure(Timer *timer) {
     RETURN_IN_CONTEXT(timer->run->device, take_samples(timer));
 }
 
-void time_kernel(Run *run) {
+Timing time_kernel(Run *run) {
     int cache = 0;
     run_check(run, DRIVER(run->device, cuDeviceGetAttribute, &cache,
                           CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, run->device->handle));
@@ -70,11 +70,9 @@ void time_kernel(Run *run) {
             upload_images(run, arguments);
     }
     run_check(run, measure(&timer));
-    double middle = median(timer.microseconds, SAMPLES);
-    (void)printf("device: %s\ntime_us: %.3f\ntime_us_min: %.3f\ntime_us_max: %.3f\n",
-                 cute_device_name(run->device), middle, timer.microseconds[0],
-                 timer.microseconds[SAMPLES - 1]);
     if (wanted > MAX_COPIES)
         (void)fputs("cute-run: the tensors are so small that they may stay in the L2 cache\n",
                     stderr);
+    double middle = median(timer.microseconds, SAMPLES); // sorts them
+    return (Timing){middle, timer.microseconds[0], timer.microseconds[SAMPLES - 1]};
 }

@@ -65,3 +65,9 @@ def passing_through(make_ptx):
         return make_ptx(f"{tensor} (names {shape} {stride})")
 
     return make
+
+
+@pytest.fixture
+def mock_gpu(cute_run, build_dir, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(build_dir / "test" / "runtime" / "mock"))
+    monkeypatch.delenv("CUTE_DEVICE")

@@ -13,12 +13,6 @@ STORE = "mov.b64 %v, 0; st.global.b64 [%X], %v;"
 
 
 @pytest.fixture
-def mock_gpu(cute_run, build_dir, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(build_dir / "test" / "runtime" / "mock"))
-    monkeypatch.delenv("CUTE_DEVICE")
-
-
-@pytest.fixture
 def no_gpu(cute_run, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     monkeypatch.delenv("CUTE_DEVICE")
@@ -39,6 +33,15 @@ def no_gpu(cute_run, monkeypatch):
         ("k.ptx --atol=1", "a tolerance means nothing without --expect"),
         ("k.ptx --stats=all", "--stats takes lines or nothing, not 'all'"),
         ("k.ptx --stats --time", "--stats needs the simulator and --time needs a GPU"),
+        ("k.ptx --sweep A=1", "--sweep compiles its input, and 'k.ptx' is not a .cute file"),
+        ("k.cute --sweep A=1,,2", "--sweep A=1,,2 has an empty value"),
+        ("k.cute --sweep A=1 --sweep A=2", "--sweep A is given twice"),
+        ("k.cute --sweep A=1 --save X=x.npy", "--save is for one run, not a sweep"),
+        ("k.cute --timeout=5", "--timeout means nothing without --sweep"),
+        (
+            "k.cute" + "".join(f" --sweep {name}=1,2,3,4,5,6,7" for name in "ABCDE"),
+            "the sweep has more configurations than the limit, 10000",
+        ),
         ("k.ptx -D BM=64", "-DBM=64 is for the compiler, and 'k.ptx' is not a .cute file"),
     ],
 )
