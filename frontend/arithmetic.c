@@ -109,7 +109,7 @@ static Value symbolic_result(Evaluator *ev, Computation computation, Type type, 
                                                             : int_value(result);
 }
 
-static bool is_literal(Value value) {
+bool is_literal(Value value) {
     return value.kind == VALUE_FLOAT || (value.kind == VALUE_INT && sym_is_static(value.integer));
 }
 

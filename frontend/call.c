@@ -270,6 +270,8 @@ static Value peek(Evaluator *ev, const Expr *expr) {
                        .builtin = {builtin, false}};
     }
     const Global *global = module ? global_find(module, expr->name) : NULL;
+    if (!global && expr->kind == EXPR_NAME)
+        global = prelude_global(ev, expr->name);
     return global && !global->definition ? global->value : (Value){VALUE_NONE};
 }
 

@@ -3,8 +3,7 @@
 
 #include "frontend/number.h"
 
-// The flow after an `if` whose branches all left: nothing more is reached.
-static Jump *dead_end(void) {
+Jump *dead_end(void) {
     static Jump nowhere;
     return &nowhere;
 }
@@ -15,6 +14,36 @@ Jump *jump_open(Evaluator *ev) {
     jump->fact_count = sym_fact_count(ev->alg);
     jump->moment = history_now(ev);
     return jump;
+}
+
+static void assign_result(Evaluator *ev, Jump *jump, Value value) {
+    if (jump->result)
+        variable_assign(ev, jump->result, value);
+    else
+        jump->result = variable_new(ev, "result", value);
+}
+
+static void defer_literal(Evaluator *ev, Jump *jump) {
+    Builder *b = builder(ev);
+    Op *block = build(b, (Op){OP_BLOCK, .label = ++b->kernel->label_count});
+    PUSH(ev->ctx, jump->literals, (LiteralReturn){jump->value, ev->ctx->where, block});
+}
+
+// Floats go first, so that one of them decides the type if nothing else has.
+static void store_literals(Evaluator *ev, Jump *jump) {
+    Builder *b = builder(ev);
+    Region *region = b->region;
+    Location where = ev->ctx->where;
+    for (int turn = 0; turn < 2; turn++)
+        for (int i = 0; i < jump->literals.count; i++) {
+            LiteralReturn literal = jump->literals.items[i];
+            b->region = &literal.block->body;
+            ev->ctx->where = literal.where;
+            if (literal.value.kind == (turn ? VALUE_INT : VALUE_FLOAT))
+                assign_result(ev, jump, literal.value);
+        }
+    b->region = region;
+    ev->ctx->where = where;
 }
 
 static void store_result(Evaluator *ev, Jump *jump) {
@@ -28,11 +57,11 @@ static void store_result(Evaluator *ev, Jump *jump) {
              "%s cannot be returned under run-time control flow\nonly numbers, fragments "
              "and tuples of them can",
              value_description(ev, jump->value));
-    else if (jump->result)
-        variable_assign(ev, jump->result, jump->value);
+    else if (!jump->result && is_literal(jump->value))
+        defer_literal(ev, jump);
     else
-        jump->result = variable_new(ev, "result", jump->value);
-    if (jump->result && jump->has_bare_exit)
+        assign_result(ev, jump, jump->value);
+    if ((jump->result || jump->literals.count) && jump->has_bare_exit)
         fail(ev->ctx, "this function returns a value on some paths and none on others");
     jump->value = (Value){VALUE_NONE};
     ev->ctx->where = where;
@@ -55,6 +84,7 @@ Jump *jump_close(Evaluator *ev, Jump *jump, Jump *flow) {
         store_result(ev, jump);
     else
         take_at_run_time(ev, flow);
+    store_literals(ev, jump);
 
     Builder *b = builder(ev);
     Op block = {OP_BLOCK, .label = jump->label};
@@ -131,8 +161,15 @@ Value evaluate_logic(Evaluator *ev, const Expr *expr) {
     Value left = evaluate(ev, expr->left);
     if (left.kind != VALUE_FRAGMENT && sym_is(as_condition(ev, left), !is_and))
         return left;
-    if (left.kind == VALUE_FRAGMENT || sym_is_static(left.integer) || !ev->mode.builder)
+    if (left.kind == VALUE_FRAGMENT || sym_is_static(left.integer))
         return combine_logic(ev, expr, left, evaluate(ev, expr->right));
+    if (!ev->mode.builder) {
+        Moment moment = history_now(ev);
+        Value right = evaluate(ev, expr->right);
+        if (history_undo(ev, moment).count)
+            builder(ev); // whether those assignments happen is known only at run time
+        return combine_logic(ev, expr, left, right);
+    }
 
     // The right side runs only when it matters, unless it is pure integer arithmetic.
     Builder *b = builder(ev);

@@ -8,6 +8,13 @@
 
 #include "frontend/evaluator.h"
 
+// A `return` of a literal, whose type the function's other returns may yet decide.
+typedef struct {
+    Value value;
+    Location where;
+    Op *block; // empty, until the literal is stored in it
+} LiteralReturn;
+
 struct Jump {
     int label; // 0 until it is taken at run time
     int first_op, fact_count;
@@ -15,9 +22,12 @@ struct Jump {
     Value value;      // that a `return` carries
     Location where;   // of that `return`
     Variable *result; // where run-time returns leave their values
+    LIST(LiteralReturn) literals;
     bool has_bare_exit;
 };
 
+// The flow where every path has left already, so that nothing more is reached.
+Jump *dead_end(void);
 Jump *jump_open(Evaluator *ev);
 // Ends the code that `jump` leaves, which ended with `flow`. Gives the flow that goes on.
 Jump *jump_close(Evaluator *ev, Jump *jump, Jump *flow);
@@ -39,6 +49,11 @@ bool branch_close(Evaluator *ev, Branch *branch, Jump *flow);
 Value execute_body(Evaluator *ev, Block body);
 Jump *execute_if(Evaluator *ev, const Stmt *stmt);
 Jump *execute_loop(Evaluator *ev, const Stmt *stmt);
+// Visits each `var` in scope that the statement may assign to, judging by its text.
+typedef void VariableVisitor(Evaluator *ev, Variable *variable);
+void for_each_assigned(Evaluator *ev, const Stmt *stmt, VariableVisitor *visit);
+// Keeps an error in `ev->errors`, and goes on.
+Jump *execute_or_skip(Evaluator *ev, const Stmt *stmt);
 Jump *execute_threads(Evaluator *ev, const Stmt *stmt);
 // `left && right` or `left || right`.
 Value evaluate_logic(Evaluator *ev, const Expr *expr);

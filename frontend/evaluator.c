@@ -27,10 +27,15 @@ bool evaluator_attempt(Evaluator *ev, void (*body)(void *), void *argument) {
     return false;
 }
 
+void spend_steps(Evaluator *ev, int64_t count) {
+    ev->steps += count;
+    if (ev->steps > ev->mode.step_limit)
+        fail_limit(ev->ctx, "evaluation takes more steps than the limit, %d", STEP_LIMIT);
+}
+
 void enter(Evaluator *ev, Span span) {
     ev->ctx->where.span = span;
-    if (++ev->steps > ev->mode.step_limit)
-        fail_limit(ev->ctx, "evaluation takes more steps than the limit, %d", STEP_LIMIT);
+    spend_steps(ev, 1);
     if (++ev->mode.depth > DEPTH_LIMIT)
         fail_limit(ev->ctx, "evaluation nests deeper than the limit, %d", DEPTH_LIMIT);
 }
@@ -69,6 +74,21 @@ void record_binding(Evaluator *ev, const Name *name, Value value) {
         text_printf(ev->options.bindings, "%s = %s\n", name->text, value_string(ev, value));
 }
 
+typedef struct {
+    Evaluator *ev;
+    const Item *item;
+} ItemJob;
+
+static void evaluate_item(void *argument) {
+    Evaluator *ev = ((ItemJob *)argument)->ev;
+    const Item *item = ((ItemJob *)argument)->item;
+    ev->ctx->where = (Location){item->span, NULL};
+    if (item->kind == ITEM_CONST)
+        record_binding(ev, item->name, global_value(ev, global_find(ev->main, item->name)));
+    else if (item->kind == ITEM_KERNEL)
+        evaluate_kernel(ev, item);
+}
+
 const Program *evaluate_file(Evaluator *ev, const Source *source) {
     ev->program.source = source;
     ev->main = module_new(ev, "", source);
@@ -78,14 +98,11 @@ const Program *evaluate_file(Evaluator *ev, const Source *source) {
 
     Frame frame = {.module = ev->main};
     ev->mode.frame = &frame;
-    for (int i = 0; i < ev->main->items.count; i++) {
-        const Item *item = ev->main->items.items[i];
-        ev->ctx->where = (Location){item->span, NULL};
-        if (item->kind == ITEM_CONST)
-            record_binding(ev, item->name, global_value(ev, global_find(ev->main, item->name)));
-        else if (item->kind == ITEM_KERNEL)
-            evaluate_kernel(ev, item);
-    }
+    bool goes_on = true;
+    for (int i = 0; i < ev->main->items.count && goes_on; i++)
+        goes_on = evaluator_attempt(ev, evaluate_item, &(ItemJob){ev, ev->main->items.items[i]}) ||
+                  errors_add(ev->ctx, &ev->errors);
+    errors_raise(ev->ctx, &ev->errors);
     ev->mode.frame = NULL;
     ev->ctx->where = (Location){0};
     return &ev->program;

@@ -8,6 +8,7 @@
 #include "frontend/builtins/builtin.h"
 #include "frontend/frontend.h"
 #include "frontend/variable.h"
+#include "support/diagnostic.h"
 #include "support/source.h"
 
 struct Module {
@@ -23,7 +24,7 @@ typedef struct Global {
     Module *module;
     const Item *item;
     const Expr *definition; // NULL once `value` is known
-    bool is_being_evaluated;
+    bool is_being_evaluated, has_failed;
     Value value;
     struct Global *next;
 } Global;
@@ -93,6 +94,7 @@ struct Evaluator {
     LIST(Binding *) bindings;
     History history;
     int64_t steps;
+    Errors errors;
     Program program;
 };
 
@@ -102,6 +104,8 @@ bool evaluator_attempt(Evaluator *ev, void (*body)(void *), void *argument);
 // Counts one step of work and one level of nesting against their limits.
 void enter(Evaluator *ev, Span span);
 void leave(Evaluator *ev);
+// Counts work that grows with the size of a value.
+void spend_steps(Evaluator *ev, int64_t count);
 // Each fails outside a kernel's body.
 Builder *builder(Evaluator *ev);
 const Group *current_group(Evaluator *ev);
@@ -125,6 +129,7 @@ void unbind_to(Evaluator *ev, int count);
 const Binding *local_binding(const Evaluator *ev, const Name *name);
 // The `var` that an expression is the bare name of, or NULL.
 Variable *named_variable(const Evaluator *ev, const Expr *expr);
+Global *prelude_global(Evaluator *ev, const Name *name);
 bool is_predefined(Evaluator *ev, const Name *name);
 Value look_up(Evaluator *ev, Name *name);
 Value member_of(Evaluator *ev, Value value, Name *name);
@@ -149,6 +154,7 @@ Value call_library(Evaluator *ev, const char *module, const char *name, int coun
 bool may_assign_argument(Evaluator *ev, const Expr *call, int position);
 
 // statement.c. Each gives the jump that is under way when it ends, or NULL.
+Jump *execute(Evaluator *ev, const Stmt *stmt);
 Jump *execute_statements(Evaluator *ev, Block block);
 Jump *execute_block(Evaluator *ev, Block block);
 

@@ -138,6 +138,11 @@ static Value evaluate_unary(Evaluator *ev, const Expr *expr) {
 }
 
 int tuple_position(Evaluator *ev, Value tuple, Value index) {
+    if (!sym_is_static(as_int(ev, index)))
+        fail(ev->ctx,
+             "a tuple needs a static index, but %s is known only at run time\n"
+             "unroll the loop with 'static for', or keep the values in registers(T, n)",
+             value_string(ev, index));
     int64_t position = as_static_int(ev, index);
     if (position < 0 || position >= tuple.tuple.count)
         fail(ev->ctx, "%s has no element %lld", value_description(ev, tuple), (long long)position);

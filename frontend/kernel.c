@@ -184,6 +184,7 @@ void evaluate_kernel(Evaluator *ev, const Item *item) {
     ev->mode.threads = block;
     ev->mode.builder = &body;
     execute_body(ev, item->body);
+    errors_raise(ev->ctx, &ev->errors);
 
     kernel_prune(ev->ctx, kernel);
     kernel_verify(ev->ctx, kernel, true);

@@ -83,35 +83,34 @@ static bool try_now(Loop *loop) {
     return has_run;
 }
 
-static void forget_in_expression(Evaluator *ev, const Expr *expr) {
+static void visit_arguments(Evaluator *ev, const Expr *expr, VariableVisitor *visit) {
     if (!expr)
         return;
-    forget_in_expression(ev, expr->left);
-    forget_in_expression(ev, expr->right);
+    visit_arguments(ev, expr->left, visit);
+    visit_arguments(ev, expr->right, visit);
     for (int i = 0; i < expr->arguments.count; i++) {
         Variable *variable = named_variable(ev, expr->arguments.items[i].value);
         if (variable && expr->kind == EXPR_CALL && may_assign_argument(ev, expr, i))
-            variable_forget(ev, variable);
-        forget_in_expression(ev, expr->arguments.items[i].value);
+            visit(ev, variable);
+        visit_arguments(ev, expr->arguments.items[i].value, visit);
     }
 }
 
-// Forgets the value of every `var` that the statement may assign to.
-static void forget_assigned(Evaluator *ev, const Stmt *stmt) {
+void for_each_assigned(Evaluator *ev, const Stmt *stmt, VariableVisitor *visit) {
     if (stmt->kind == STMT_ASSIGN) {
         const Expr *root = stmt->target;
         while (root->left)
             root = root->left;
         if (named_variable(ev, root))
-            variable_forget(ev, named_variable(ev, root));
+            visit(ev, named_variable(ev, root));
     }
     const Expr *parts[] = {stmt->target, stmt->value, stmt->end, stmt->step};
     for (int i = 0; i < COUNT_OF(parts); i++)
-        forget_in_expression(ev, parts[i]);
+        visit_arguments(ev, parts[i], visit);
     for (int i = 0; i < stmt->body.count; i++)
-        forget_assigned(ev, stmt->body.items[i]);
+        for_each_assigned(ev, stmt->body.items[i], visit);
     for (int i = 0; i < stmt->otherwise.count; i++)
-        forget_assigned(ev, stmt->otherwise.items[i]);
+        for_each_assigned(ev, stmt->otherwise.items[i], visit);
 }
 
 // A loop that assigns to a `var` whose value it relied on would be miscompiled.
@@ -181,6 +180,19 @@ static void emit_while(const Loop *loop, Jump *on_break) {
     merge_loop(ev, &body);
 }
 
+static void emit_loop(Loop *loop, Jump *on_break) {
+    Evaluator *ev = loop->ev;
+    Moment moment = history_now(ev);
+    for_each_assigned(ev, loop->stmt, variable_forget);
+    if (loop->stmt->kind == STMT_WHILE)
+        emit_while(loop, on_break);
+    else
+        emit_for(loop);
+    history_merge(ev, history_undo(ev, moment)); // what was not assigned after all is known again
+    if (loop->stmt->kind == STMT_WHILE && !on_break->label)
+        loop->flow = dead_end();
+}
+
 Jump *execute_loop(Evaluator *ev, const Stmt *stmt) {
     Loop loop = {ev, stmt, .step = sym_static(1)};
     if (stmt->kind != STMT_WHILE) {
@@ -199,11 +211,7 @@ Jump *execute_loop(Evaluator *ev, const Stmt *stmt) {
         run_now(&loop);
     } else if (!try_now(&loop)) {
         frame->on_break = on_break; // a failed attempt may have stopped inside an inner loop
-        forget_assigned(ev, stmt);
-        if (stmt->kind == STMT_WHILE)
-            emit_while(&loop, on_break);
-        else
-            emit_for(&loop);
+        emit_loop(&loop, on_break);
     }
     *frame = outer;
     return jump_close(ev, on_break, loop.flow);

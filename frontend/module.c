@@ -178,11 +178,14 @@ static void evaluate_constant(void *argument) {
 Value global_value(Evaluator *ev, Global *global) {
     if (!global->definition)
         return global->value;
+    if (global->has_failed)
+        errors_raise(ev->ctx, &ev->errors);
     if (global->is_being_evaluated)
         fail(ev->ctx, "the constant '%s' depends on itself", global->item->name->text);
     global->is_being_evaluated = true;
     bool has_value = evaluator_attempt(ev, evaluate_constant, &(ConstantJob){ev, global});
     global->is_being_evaluated = false;
+    global->has_failed = !has_value && !ev->mode.is_speculating;
     if (!has_value)
         fail_again(ev->ctx);
     return global->value;

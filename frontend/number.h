@@ -6,6 +6,8 @@
 
 // number.c
 bool is_scalar(Value value);
+// A static `int`, or a float that has no type yet.
+bool is_literal(Value value);
 // The type that a value has when nothing else constrains it.
 Type natural_type(Evaluator *ev, Value value);
 // The type in which `count` operands meet. Fails if they need a conversion.

@@ -1,5 +1,6 @@
 // Names: locals, then the file's own, then the built-in ones and the library's prelude.
 #include "frontend/evaluator.h"
+#include "frontend/syntax/habit.h"
 
 #include <limits.h>
 
@@ -42,8 +43,12 @@ static Global *exported(const Module *module, const Name *name) {
     return global && global->item && global->item->kind != ITEM_IMPORT ? global : NULL;
 }
 
+Global *prelude_global(Evaluator *ev, const Name *name) {
+    return exported(library_module(ev, "prelude"), name);
+}
+
 bool is_predefined(Evaluator *ev, const Name *name) {
-    return name->builtin || exported(library_module(ev, "prelude"), name);
+    return name->builtin || prelude_global(ev, name);
 }
 
 // A note that suggests a name of `module`, or with none, a name in scope.
@@ -58,7 +63,16 @@ static const char *suggestion(Evaluator *ev, const Module *module, const Name *n
         if (is_visible && is_closer_spelling(name->text, other->text, &best))
             closest = other->text;
     }
-    return closest ? format(ev->ctx, "\ndid you mean '%s'?", closest) : "";
+    return spelling_note(ev->ctx, closest);
+}
+
+static const char *field_suggestion(Evaluator *ev, Tuple tuple, const Name *name) {
+    const char *closest = NULL;
+    int best = INT_MAX;
+    for (int i = 0; tuple.names && i < tuple.count; i++)
+        if (tuple.names[i] && is_closer_spelling(name->text, tuple.names[i]->text, &best))
+            closest = tuple.names[i]->text;
+    return spelling_note(ev->ctx, closest);
 }
 
 static Value builtin_value(Evaluator *ev, const Builtin *builtin, bool is_lex) {
@@ -76,7 +90,7 @@ Value look_up(Evaluator *ev, Name *name) {
     if (!global && name->builtin)
         return builtin_value(ev, name->builtin, ev->options.is_lex && module == ev->prompt);
     if (!global)
-        global = exported(library_module(ev, "prelude"), name);
+        global = prelude_global(ev, name);
     if (global)
         return global_value(ev, global);
     if (module == ev->prompt && ev->ctx->where.span.source->text[ev->ctx->where.span.end] != '(') {
@@ -85,16 +99,18 @@ Value look_up(Evaluator *ev, Name *name) {
     }
     if (library_module(ev, name->text))
         fail(ev->ctx, "unknown name '%s'\nadd 'import %s;'", name->text, name->text);
-    fail(ev->ctx, "unknown name '%s'%s", name->text, suggestion(ev, NULL, name));
+    const char *hint = hint_for_name(ev->ctx, name->text);
+    fail(ev->ctx, "unknown name '%s'%s", name->text, *hint ? hint : suggestion(ev, NULL, name));
 }
 
 Value member_of(Evaluator *ev, Value value, Name *name) {
     const char *hint = "";
     if (value.kind == VALUE_TUPLE || value.kind == VALUE_ATOM) {
-        const Value *field =
-            tuple_field(value.kind == VALUE_ATOM ? value.atom->fields : value.tuple, name->text);
+        Tuple fields = value.kind == VALUE_ATOM ? value.atom->fields : value.tuple;
+        const Value *field = tuple_field(fields, name->text);
         if (field)
             return *field;
+        hint = field_suggestion(ev, fields, name);
     } else if (value.kind == VALUE_MODULE) {
         Global *global = exported(value.module, name);
         if (global)
@@ -102,6 +118,8 @@ Value member_of(Evaluator *ev, Value value, Name *name) {
         hint = suggestion(ev, value.module, name);
     } else if (value.kind == VALUE_LEX && name->builtin && name->builtin->has_lex_form) {
         return builtin_value(ev, name->builtin, true);
+    } else if (name->builtin && name->builtin->parameters) {
+        hint = format(ev->ctx, "\nthere are no methods: write %s(x)", name->text);
     }
     fail(ev->ctx, "%s has no '%s'%s", value_description(ev, value), name->text, hint);
 }

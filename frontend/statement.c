@@ -114,7 +114,7 @@ static Jump *execute_return(Evaluator *ev, const Stmt *stmt) {
     return jump;
 }
 
-static Jump *execute(Evaluator *ev, const Stmt *stmt) {
+Jump *execute(Evaluator *ev, const Stmt *stmt) {
     switch (stmt->kind) {
     case STMT_LET:
     case STMT_VAR:
@@ -148,7 +148,8 @@ Jump *execute_statements(Evaluator *ev, Block block) {
     Jump *flow = NULL;
     for (int i = 0; i < block.count && !flow; i++) {
         enter(ev, block.items[i]->span);
-        flow = execute(ev, block.items[i]);
+        bool is_in_kernel = ev->mode.builder && ev->mode.frame->call_depth == 0;
+        flow = (is_in_kernel ? execute_or_skip : execute)(ev, block.items[i]);
         leave(ev);
     }
     return flow;

@@ -21,6 +21,7 @@ Value tuple_value(Evaluator *ev, int count, const Value *items, Name *const *nam
     Tuple tuple = {count, duplicate(ev->ctx, items, (size_t)count, sizeof *items), names};
     int size = 0;
     check_tuple(ev, tuple, 1, &size);
+    spend_steps(ev, size);
     return (Value){VALUE_TUPLE, .tuple = tuple};
 }
 

@@ -101,12 +101,18 @@ Variable *variable_new(Evaluator *ev, const char *name, Value value) {
 }
 
 Value variable_read(Evaluator *ev, Variable *variable) {
+    if (variable->is_spoiled)
+        errors_raise(ev->ctx, &ev->errors);
     if (!variable->is_known || variable->is_aliased)
         change(ev, variable, load(ev, variable, variable->value, &(int){0}), true, false);
     return variable->value;
 }
 
 void variable_assign(Evaluator *ev, Variable *variable, Value value) {
+    if (variable->is_spoiled)
+        errors_raise(ev->ctx, &ev->errors);
+    if (value.kind == VALUE_NONE)
+        fail(ev->ctx, "there is no value to assign: the call returns nothing");
     change(ev, variable, conform(ev, variable->name, variable->value, value), true, true);
     store_if_possible(ev, variable);
 }
@@ -151,12 +157,12 @@ void history_merge(Evaluator *ev, Changes assignments) {
 }
 
 void history_store(Evaluator *ev, Moment moment) {
-    bool *is_stored = NEW_ARRAY(ev->ctx, bool, moment.variable_count);
+    int now = ++ev->history.store_count;
     for (int i = moment.change_count; i < ev->history.changes.count; i++) {
         Variable *variable = ev->history.changes.items[i].variable;
-        if (variable->id < moment.variable_count && !is_stored[variable->id] &&
+        if (variable->id < moment.variable_count && variable->stored_at != now &&
             variable->is_known) {
-            is_stored[variable->id] = true;
+            variable->stored_at = now;
             store_if_possible(ev, variable);
         }
     }

@@ -11,6 +11,8 @@ typedef struct {
     Value value; // once it is not known, still the model of its type and layout
     bool is_known;
     bool is_aliased;          // by values(), whose writes the evaluator does not follow
+    bool is_spoiled;          // by an error, which is already known
+    int stored_at;            // the last history_store that wrote it
     LIST(Memory *) registers; // one for each number or fragment in the value
 } Variable;
 
@@ -25,7 +27,7 @@ typedef LIST(Change) Changes;
 
 typedef struct {
     Changes changes;
-    int variable_count;
+    int variable_count, store_count;
 } History;
 
 typedef struct {

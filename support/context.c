@@ -40,7 +40,7 @@ void fail_again(Context *ctx) {
 }
 
 static _Noreturn void raise_error(Context *ctx, const char *message, bool is_limit) {
-    ctx->error = (Diagnostic){message, ctx->where, is_limit};
+    ctx->error = (Diagnostic){message, ctx->where, .is_limit = is_limit};
     fail_again(ctx);
 }
 

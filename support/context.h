@@ -27,10 +27,13 @@ typedef struct Location {
     const struct Location *caller;
 } Location;
 
-typedef struct {
+typedef struct Diagnostic {
     const char *message; // the first line is the error; each further line is a note
     Location where;
     bool is_limit; // a limit was reached, so trying another way is pointless
+    bool is_warning;
+    const char *name;        // of a warning, also of one that was made an error
+    struct Diagnostic *next; // another from the same run
 } Diagnostic;
 
 // A zeroed Context is ready.

@@ -74,3 +74,40 @@ const char *substring(Context *ctx, const char *bytes, size_t length) {
 bool same_text(const char *a, const char *b) {
     return strcmp(a, b) == 0;
 }
+
+int utf8_length(const char *text) {
+    static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned code = (unsigned char)text[0];
+    if (code < 0x80)
+        return 1;
+    int length = code < 0xc0 ? 0 : code < 0xe0 ? 2 : code < 0xf0 ? 3 : code < 0xf8 ? 4 : 0;
+    code &= 0x7fU >> length;
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+int json_character(const char *text, char escaped[static 8]) {
+    int length = utf8_length(text);
+    unsigned first = (unsigned char)*text;
+    if (!length || first < ' ')
+        (void)snprintf(escaped, 8, "\\u%04x", length ? first : 0xfffdU);
+    else
+        (void)snprintf(escaped, 8, "%s%.*s", first == '"' || first == '\\' ? "\\" : "", length,
+                       text);
+    return length ? length : 1;
+}
+
+void text_append_json(Text *text, const char *string) {
+    text_append(text, "\"");
+    while (*string) {
+        char escaped[8];
+        string += json_character(string, escaped);
+        text_append(text, escaped);
+    }
+    text_append(text, "\"");
+}

@@ -16,6 +16,8 @@ typedef struct {
 void text_append(Text *text, const char *string);
 void text_append_bytes(Text *text, const char *bytes, size_t length);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+// Appends `string` as JSON: quoted and escaped, with U+FFFD for a byte that is not UTF-8.
+void text_append_json(Text *text, const char *string);
 // What has been written so far, terminated.
 const char *text_string(const Text *text);
 
@@ -23,5 +25,10 @@ const char *format(Context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
 const char *format_list(Context *ctx, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 const char *substring(Context *ctx, const char *bytes, size_t length);
 bool same_text(const char *a, const char *b);
+
+// The bytes of the UTF-8 character at the start of a terminated text, or 0 if it is not valid.
+int utf8_length(const char *text);
+// Writes the character at `text` as it stands in a JSON string. Gives the bytes that it took.
+int json_character(const char *text, char escaped[static 8]);
 
 #endif

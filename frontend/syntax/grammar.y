@@ -106,6 +106,7 @@ items
     : %empty
     | items short_item ';'            { PUSH(parser->ctx, parser->items, $2); }
     | items long_item                 { PUSH(parser->ctx, parser->items, $2); }
+    | items error ';'                 { parser->is_skipping = false; }
     ;
 
 short_item
@@ -160,6 +161,7 @@ block: '{' statements '}'             { $$ = $2; } ;
 statements
     : %empty                          { $$ = (Block){0}; }
     | statements statement            { APPEND($$, $1, $2); }
+    | statements error ';'            { $$ = $1; parser->is_skipping = false; }
     ;
 
 statement
@@ -303,7 +305,8 @@ static int yyreport_syntax_error(const yypcontext_t *context, void *scanner, Par
     int count = yypcontext_expected_tokens(context, tokens, YYNTOKENS);
     for (int i = 0; i < count; i++)
         expected[i] = yysymbol_name(tokens[i]);
-    refuse_token(parser, count, expected);
+    report_token(parser, count, expected);
+    return 0;
 }
 
 // With custom syntax errors, Bison calls this only when its stack is full.

@@ -117,6 +117,8 @@ int cute_lex(YYSTYPE *value, YYLTYPE *span, void *scanner) {
     int token = parser->first_token ? parser->first_token : scan(value, span, scanner);
     parser->first_token = 0;
     *span = parser->token;
+    if (parser->is_skipping && (token == '{' || token == '}'))
+        errors_raise(parser->ctx, &parser->errors);
     return token;
 }
 

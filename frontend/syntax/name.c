@@ -65,9 +65,15 @@ bool is_closer_spelling(const char *text, const char *candidate, int *best) {
     size_t candidate_length = strlen(candidate);
     if (length > LONGEST_COMPARED || candidate_length > LONGEST_COMPARED)
         return false;
+    if (length > candidate_length + length / 3 || candidate_length > length + length / 3)
+        return false;
     int distance = edit_distance(text, (int)length, candidate, (int)candidate_length);
     if (distance == 0 || distance > (int)length / 3 || distance >= *best)
         return false;
     *best = distance;
     return true;
+}
+
+const char *spelling_note(Context *ctx, const char *closest) {
+    return closest ? format(ctx, "\ndid you mean '%s'?", closest) : "";
 }

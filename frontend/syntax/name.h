@@ -24,5 +24,7 @@ Name *name_intern(Context *ctx, NameTable *table, const char *text);
 // Whether `candidate` is close enough to `text` to suggest, and closer than `*best`, which it
 // then lowers. Start `*best` at INT_MAX.
 bool is_closer_spelling(const char *text, const char *candidate, int *best);
+// "did you mean", as a note to append to a message; "" for NULL.
+const char *spelling_note(Context *ctx, const char *closest);
 
 #endif

@@ -1,8 +1,10 @@
 // Drives the generated parser, reads literals and words the syntax errors.
 #include "frontend/syntax/parser.h"
 
+#include "frontend/syntax/habit.h"
 #include "grammar.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,10 +12,16 @@
 
 enum { EXPECTED_SHOWN = 5 };
 
+static void run_parser(void *parser) {
+    parser_run(parser);
+}
+
 static Parser parse(Context *ctx, NameTable *names, const Source *source, int first_token) {
     Parser parser = {.ctx = ctx, .names = names, .source = source, .first_token = first_token};
     parser.token = (Span){source, 0, 0};
-    parser_run(&parser);
+    if (!attempt(ctx, run_parser, &parser))
+        errors_add(ctx, &parser.errors);
+    errors_raise(ctx, &parser.errors);
     return parser;
 }
 
@@ -77,7 +85,7 @@ void refuse_character(Parser *parser) {
         {"\xe2\x80\x93", "dash", "'-'"},
         {"\xe2\x88\x92", "minus sign", "'-'"},
         {"'", "single quote", "strings between '\"'"},
-        {"#", "'#'", "comments after '//', and constants with 'const'"},
+        {"\xef\xbb\xbf", "byte-order mark", "nothing there"},
     };
     Context *ctx = parser->ctx;
     const char *text = span_text(ctx, parser->token);
@@ -86,9 +94,15 @@ void refuse_character(Parser *parser) {
             fail_at(ctx, parser->token, "unexpected %s\nwrite %s", lookalikes[i].what,
                     lookalikes[i].instead);
     unsigned char first = (unsigned char)text[0];
-    if (first < ' ' || (first >= 0x7f && !text[1]))
-        fail_at(ctx, parser->token, "unexpected byte 0x%02x", first);
-    fail_at(ctx, parser->token, "unexpected character '%s'", text);
+    if (first < ' ' || first == 0x7f || !utf8_length(text))
+        fail_at(ctx, parser->token, "unexpected byte 0x%02x%s", first,
+                first > 0x7f ? "\nthe file is not UTF-8; save it as UTF-8" : "");
+    const char *hint = hint_for_syntax(ctx, parser->token);
+    if (first > 0x7f)
+        hint = "\noutside comments and strings, a file holds only ASCII";
+    else if (first == '#' && !isalpha((unsigned char)parser->source->text[parser->token.end]))
+        hint = "\na comment starts with '//'";
+    fail_at(ctx, parser->token, "unexpected character '%s'%s", text, hint);
 }
 
 static bool contains(int count, const char *const *names, const char *name) {
@@ -125,7 +139,7 @@ static const char *describe_expected(Context *ctx, int count, const char *const 
     return text.length ? text_string(&text) : NULL;
 }
 
-void refuse_token(Parser *parser, int expected_count, const char *const *expected) {
+void report_token(Parser *parser, int expected_count, const char *const *expected) {
     Context *ctx = parser->ctx;
     Span place = parser->token;
     Span previous = parser->previous_token;
@@ -138,7 +152,13 @@ void refuse_token(Parser *parser, int expected_count, const char *const *expecte
     bool is_on_later_line = span_position(previous).line < span_position(place).line;
     if (is_end || (is_on_later_line && contains(expected_count, expected, "';'")))
         place = (Span){previous.source, previous.end, previous.end};
-    if (wanted)
-        fail_at(ctx, place, "expected %s, found %s", wanted, found);
-    fail_at(ctx, place, "unexpected %s", found);
+    const char *hint = hint_for_syntax(ctx, place);
+    const char *message = wanted ? format(ctx, "expected %s, found %s%s", wanted, found, hint)
+                                 : format(ctx, "unexpected %s%s", found, hint);
+    ctx->error = (Diagnostic){message, .where = {place, ctx->where.caller}};
+    parser->is_skipping = true;
+    // After a brace, or in another language, the next errors would only follow from this one.
+    if (!errors_add(ctx, &parser->errors) || *hint ||
+        strchr("{}", place.source->text[parser->token.begin]))
+        fail_again(ctx);
 }

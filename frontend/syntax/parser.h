@@ -3,6 +3,7 @@
 #define CUTE_FRONTEND_SYNTAX_PARSER_H
 
 #include "frontend/syntax/parse.h"
+#include "support/diagnostic.h"
 #include "support/source.h"
 #include "support/text.h"
 
@@ -15,6 +16,8 @@ typedef struct {
     int offset;
     Items items;
     Line line;
+    Errors errors;
+    bool is_skipping; // the rest of a statement, after an error
 } Parser;
 
 // Scans and parses the whole source into `items` or `line`.
@@ -27,6 +30,6 @@ const char *read_string(Parser *parser);
 _Noreturn void refuse_character(Parser *parser);
 
 // `expected` names the tokens that could have stood there.
-_Noreturn void refuse_token(Parser *parser, int expected_count, const char *const *expected);
+void report_token(Parser *parser, int expected_count, const char *const *expected);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct {
     int count;
     char **arguments;
     int status; // to exit with, if the step under way fails
+    DiagnosticStyle style;
 } Invocation;
 
 typedef struct {
@@ -98,6 +99,7 @@ static void run(void *argument) {
     invocation->status = EXIT_USAGE;
     Options options = options_parse(ctx, invocation->count, invocation->arguments);
     invocation->status = EXIT_FAILED;
+    invocation->style = options.diagnostics;
     if (options.wants_help || options.wants_version) {
         const char *text = options.wants_help
                                ? usage
@@ -113,10 +115,10 @@ static void run(void *argument) {
 
 int main(int count, char **arguments) {
     Context ctx = {0};
-    Invocation invocation = {&ctx, count, arguments, 0};
+    Invocation invocation = {&ctx, count, arguments, .style = DIAGNOSTICS_AUTO};
     if (!attempt(&ctx, run, &invocation)) {
         (void)fflush(stdout);
-        diagnostic_print(stderr, "cutec", &ctx.error);
+        diagnostic_print_as(stderr, invocation.style, "cutec", &ctx.error);
     }
     if (invocation.status == EXIT_USAGE)
         (void)fputs("cutec --help lists the options\n", stderr);

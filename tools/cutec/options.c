@@ -19,23 +19,27 @@ const char usage[] =
     "  --emit=WHAT      ptx; cubin, by way of ptxas; header, for C and C++; llvm;\n"
     "                   tile, the IR after evaluation; or layouts, each binding's value\n"
     "  --depfile=PATH   writes a rule for Make or Ninja that lists the imported files\n"
+    "  --diagnostics=HOW  auto, plain, color, or json for editors\n"
     "  --help, --version\n";
 
 static const struct {
     const char *name, *extension; // with no extension, it goes to standard output
 } outputs[] = {
-    [EMIT_PTX] = {"ptx", ".ptx"},     [EMIT_CUBIN] = {"cubin", ".cubin"},
-    [EMIT_HEADER] = {"header", NULL}, // FILE.h may well be the user's own [EMIT_LLVM] = {"llvm",
-                                      // NULL},
-    [EMIT_TILE] = {"tile", NULL},     [EMIT_LAYOUTS] = {"layouts", NULL},
+    [EMIT_PTX] = {"ptx", ".ptx"},
+    [EMIT_CUBIN] = {"cubin", ".cubin"},
+    [EMIT_HEADER] = {"header", NULL}, // FILE.h may well be the user's own
+    [EMIT_LLVM] = {"llvm", NULL},
+    [EMIT_TILE] = {"tile", NULL},
+    [EMIT_LAYOUTS] = {"layouts", NULL},
 };
 
-enum { FLAG_ARCH = 256, FLAG_CHECK, FLAG_DEPFILE, FLAG_EMIT, FLAG_VERSION };
+enum { FLAG_ARCH = 256, FLAG_CHECK, FLAG_DEPFILE, FLAG_DIAGNOSTICS, FLAG_EMIT, FLAG_VERSION };
 
 static const struct option long_flags[] = {
     {"arch", required_argument, NULL, FLAG_ARCH},
     {"check", no_argument, NULL, FLAG_CHECK},
     {"depfile", required_argument, NULL, FLAG_DEPFILE},
+    {"diagnostics", required_argument, NULL, FLAG_DIAGNOSTICS},
     {"emit", required_argument, NULL, FLAG_EMIT},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, FLAG_VERSION},
@@ -72,6 +76,7 @@ static void take_flag(Context *ctx, Options *options, int flag, const char *word
     case FLAG_ARCH: options->arch = target_named(ctx, optarg).name; break;
     case FLAG_CHECK: options->only_checks = true; break;
     case FLAG_DEPFILE: options->depfile = optarg; break;
+    case FLAG_DIAGNOSTICS: options->diagnostics = diagnostic_style_named(ctx, optarg); break;
     case FLAG_EMIT: options->emit = emit_named(ctx, optarg); break;
     case FLAG_VERSION: options->wants_version = true; break;
     case ':': fail(ctx, "'%s' needs a value", word);

@@ -2,13 +2,14 @@
 #ifndef CUTE_TOOLS_CUTEC_OPTIONS_H
 #define CUTE_TOOLS_CUTEC_OPTIONS_H
 
-#include "support/context.h"
+#include "support/diagnostic.h"
 
 typedef enum { EMIT_PTX, EMIT_CUBIN, EMIT_HEADER, EMIT_LLVM, EMIT_TILE, EMIT_LAYOUTS } Emit;
 
 typedef struct {
     const char *input, *output, *depfile, *arch;
     Emit emit;
+    DiagnosticStyle diagnostics;
     LIST(const char *) defines;
     LIST(const char *) includes;
     bool has_line_info, only_checks, wants_help, wants_version;
