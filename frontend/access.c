@@ -93,6 +93,14 @@ static bool differs_by_thread(const View *view, Sym thread) {
     return differs;
 }
 
+Tree view_coordinate(Evaluator *ev, const View *view) {
+    Tree axes[TILE_RANK_LIMIT] = {NULL};
+    for (int i = 0; i < view->shape.rank; i++)
+        axes[i] =
+            tree_integer(ev->alg, view->shape.extents[i] > 1 ? view->axes.at[i] : sym_static(0));
+    return view->shape.rank == 1 ? axes[0] : tree_tuple(ev->alg, view->shape.rank, axes);
+}
+
 const View *tensor_view(Evaluator *ev, const Tensor *tensor) {
     static const char *const axis_names[TILE_RANK_LIMIT] = {"$0", "$1", "$2", "$3",
                                                             "$4", "$5", "$6", "$7"};
@@ -101,17 +109,14 @@ const View *tensor_view(Evaluator *ev, const Tensor *tensor) {
         fail(ev->ctx, "static data is in no memory; read its elements one by one");
     View *view = NEW(ev->ctx, View);
     view->shape = tile_shape_of(alg, tensor->layout);
-    Tree axes[TILE_RANK_LIMIT] = {NULL};
     for (int i = 0; i < view->shape.rank; i++) {
         if (view->shape.extents[i] > 1)
             view->axes.at[i] = sym_variable(alg, axis_names[i], sym_static(0),
                                             sym_static(view->shape.extents[i] - 1), NULL);
         else // a variable must still stand for the mode, though nothing mentions it
             view->axes.at[i] = sym_variable(alg, axis_names[i], sym_static(0), sym_static(1), NULL);
-        axes[i] = tree_integer(alg, view->shape.extents[i] > 1 ? view->axes.at[i] : sym_static(0));
     }
-    Tree coordinate = view->shape.rank == 1 ? axes[0] : tree_tuple(alg, view->shape.rank, axes);
-    view->place = tensor_locate(ev, tensor, coordinate, &view->margins);
+    view->place = tensor_locate(ev, tensor, view_coordinate(ev, view), &view->margins);
     if (view->place.memory->space == SPACE_REGISTERS ||
         differs_by_thread(view, current_group(ev)->thread))
         fail(ev->ctx,

@@ -81,7 +81,9 @@ static void declare_mma(const Declaration *declaration) {
     Evaluator *ev = declaration->ev;
     MmaAtom *mma = NEW(ev->ctx, MmaAtom);
     *mma = (MmaAtom){declaration->atom->name, text_field(declaration, 4), needs_field(declaration),
-                     .threads = WARP_SIZE};
+                     .is_async = same_text(declaration->item->value->name->text, "wgmma")};
+    mma->threads = mma->is_async ? 4 * WARP_SIZE : WARP_SIZE;
+    mma->transposes = mma->is_async && as_static_bool(ev, field(declaration, "transposes"));
     const Value *types = triple_field(declaration, "types");
     triple_field(declaration, "shape");
     TileShape shape = tile_shape_of(ev->alg, as_tree(ev, field(declaration, "shape")));
@@ -91,8 +93,11 @@ static void declare_mma(const Declaration *declaration) {
     }
     for (MmaOperand operand = 0; operand < OPERAND_COUNT; operand++) {
         TileShape tile = {2, {mma->shape[mma_axis(operand, 0)], mma->shape[mma_axis(operand, 1)]}};
-        mma->spreads[operand] =
-            spread_field(declaration, names[operand], tile, mma->types[operand], mma->threads);
+        if (mma->is_async && operand == OPERAND_B) // no thread holds any of it
+            digits_append(ev->ctx, &mma->spreads[operand].threads, (Digit){mma->threads, 0, 0});
+        else
+            mma->spreads[operand] =
+                spread_field(declaration, names[operand], tile, mma->types[operand], mma->threads);
     }
     declaration->atom->mma = mma;
 }
@@ -119,6 +124,7 @@ static const struct {
     void (*declare)(const Declaration *);
 } kinds[] = {
     {"mma", declare_mma},
+    {"wgmma", declare_mma},
     {"matrix_load", declare_matrix_copy},
     {"matrix_store", declare_matrix_copy},
 };
@@ -180,6 +186,10 @@ static void call_matrix_copy(Evaluator *ev, const MatrixAtom *matrix, const Valu
 }
 
 Value atom_call(Evaluator *ev, const AtomValue *atom, int count, const Value *arguments) {
+    if (atom->mma && atom->mma->is_async)
+        fail(ev->ctx,
+             "%s reads shared memory by descriptor, so it runs only through gemm or gemm_async",
+             atom->name);
     if (count != (atom->mma ? OPERAND_COUNT : 2))
         fail(ev->ctx, "%s is called with %s", atom->name,
              atom->mma ? "a thread's own a, b and c" : "a thread's source and destination");

@@ -58,6 +58,8 @@ Jump *execute_threads(Evaluator *ev, const Stmt *stmt);
 // `left && right` or `left || right`.
 Value evaluate_logic(Evaluator *ev, const Expr *expr);
 
+// Gives the first of `count` hardware barriers that nothing else uses.
+int reserve_barriers(Evaluator *ev, int count);
 // Waits for the current group, on a hardware barrier that is its own.
 void build_sync(Evaluator *ev);
 

@@ -65,11 +65,15 @@ typedef struct {
 typedef struct {
     Kernel *kernel;
     Builder *builder;
-    Value block_idx, grid_dim, cluster_idx, cluster_rank, sm_count, max_clusters;
+    Value block_idx, grid_dim, cluster_idx, cluster_dim, cluster_rank, sm_count, max_clusters;
     struct Disjointness *disjoint;
     LIST(BarrierUse) barriers;
     int barrier_count;
     bool is_in_signature;
+    LIST(Variable *) accumulators; // of gemm_async
+    unsigned budgeted_warpgroups;  // a bit for each
+    int extra_registers;           // that their budgets take, beyond those that they give back
+    Location last_budget;
 } KernelScope;
 
 // What a failed attempt must put back.

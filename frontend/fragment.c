@@ -36,15 +36,29 @@ const Reg *load_view(Evaluator *ev, const View *view, const Spread *spread, cons
         fill = constant_new(ev->ctx, type, 0);
     Op op = {OP_LOAD, .result = reg_new(b, type, spread_values(ev->ctx, spread)),
              .group = current_group(ev),
-             .copy = {view, NULL, spread, matrix_atoms(ev, view, false), false}};
+             .copy = {view, NULL, spread, .matrix_atoms = matrix_atoms(ev, view, false)}};
     return build_value(b, op, 1, &fill);
 }
 
 void store_view(Evaluator *ev, const Reg *values, const Spread *spread, const View *view,
                 bool adds) {
     Op op = {OP_STORE, .group = current_group(ev),
-             .copy = {NULL, view, spread, matrix_atoms(ev, view, true), adds}};
+             .copy = {NULL, view, spread, matrix_atoms(ev, view, true), .adds = adds}};
     build_value(builder(ev), op, 1, &values);
+}
+
+void check_same_shape(Evaluator *ev, TileShape source, TileShape destination) {
+    if (!tile_shape_same(source, destination))
+        fail(ev->ctx, "the source has shape %s, but the destination has %s",
+             tile_shape_string(ev->alg, source), tile_shape_string(ev->alg, destination));
+}
+
+void check_same_type(Evaluator *ev, Type source, Type destination) {
+    if (source != destination)
+        fail(ev->ctx,
+             "the source holds %s, but the destination holds %s\n"
+             "convert on the way: copy(%s(load(source)), destination)",
+             source->name, destination->name, destination->name);
 }
 
 static void check_broadcast(Evaluator *ev, TileShape shape, TileShape wanted) {

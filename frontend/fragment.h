@@ -19,6 +19,9 @@ const Spread *common_spread(Evaluator *ev, int count, const Value *operands);
 const Reg *operand_values(Evaluator *ev, Value operand, Type type, const Spread *spread);
 Value elementwise_result(Evaluator *ev, const Reg *values, const Spread *spread);
 
+void check_same_shape(Evaluator *ev, TileShape source, TileShape destination);
+void check_same_type(Evaluator *ev, Type source, Type destination);
+
 // Collectives. A fill of NULL is zero.
 const Reg *load_view(Evaluator *ev, const View *view, const Spread *spread, const Reg *fill);
 void store_view(Evaluator *ev, const Reg *values, const Spread *spread, const View *view,

@@ -102,15 +102,16 @@ static void describe_launch(Evaluator *ev, KernelScope *scope) {
     Sym sizes[3];
     Sym last_block[3];
     Sym last_cluster[3];
+    Sym cluster[3];
     int64_t cluster_size = 1;
     for (int i = 0; i < 3; i++) {
         sizes[i] = sym_is(kernel->grid[i], 0) ? one : kernel->grid[i];
         kernel_assume(ev, sym_less_equal(alg, one, sizes[i]));
         kernel_assume(ev, sym_less_equal(alg, sizes[i], sym_static(grid_limits[i])));
-        Sym blocks = sym_static(kernel->cluster[i] ? kernel->cluster[i] : 1);
+        cluster[i] = sym_static(kernel->cluster[i] ? kernel->cluster[i] : 1);
         last_block[i] = sym_sub(alg, sizes[i], one);
-        last_cluster[i] = sym_sub(alg, sym_div(alg, sizes[i], blocks), one);
-        cluster_size *= blocks.constant;
+        last_cluster[i] = sym_sub(alg, sym_div(alg, sizes[i], cluster[i]), one);
+        cluster_size *= cluster[i].constant;
     }
     scope->grid_dim = xyz_registers(ev, "grid_dim", "nctaid", sizes, sizes);
     scope->block_idx = xyz_registers(ev, "block_idx", "ctaid", zeros, last_block);
@@ -119,6 +120,7 @@ static void describe_launch(Evaluator *ev, KernelScope *scope) {
                              : scope->block_idx;
     scope->cluster_rank = int_value(special_register(ev, "cluster_rank", "cluster.ctarank",
                                                      zeros[0], sym_static(cluster_size - 1)));
+    scope->cluster_dim = xyz_registers(ev, "cluster_dim", "", cluster, cluster);
     const Value *triples[] = {&scope->grid_dim, &scope->block_idx, &scope->cluster_idx};
     for (int i = 0; i < 9; i++)
         kernel_assume(ev, sym_less_equal(alg, triples[i / 3]->tuple.items[i % 3].integer,
@@ -150,6 +152,31 @@ static Value device_count(Evaluator *ev, const char *name) {
                                      (Origin){.in_record = format(ev->ctx, "(%s)", name)}));
 }
 
+static GroupScope *whole_block(Evaluator *ev, const Kernel *kernel) {
+    GroupScope *block = NEW(ev->ctx, GroupScope);
+    Group *group = &block->group;
+    block->count = 1;
+    group->size = kernel->threads;
+    group->thread = origin_variable(ev, "thread_idx", sym_static(0), sym_static(group->size - 1),
+                                    (Origin){.special_register = "tid.x"});
+    group->warp = sym_div(ev->alg, group->thread, sym_static(WARP_SIZE));
+    if (group->size > WARP_SIZE && group->size % WARP_SIZE == 0)
+        group->warp =
+            origin_variable(ev, "warp", sym_static(0), sym_static(group->size / WARP_SIZE - 1),
+                            (Origin){.is_warp = true});
+    return block;
+}
+
+// A warpgroup that asks for registers that nobody gives back waits for ever.
+static void check_register_budgets(Evaluator *ev, const KernelScope *scope) {
+    if (scope->extra_registers <= 0)
+        return;
+    ev->ctx->where = scope->last_budget;
+    fail(ev->ctx,
+         "the budgets take %d more registers than the block has\ngive some warpgroup fewer",
+         scope->extra_registers);
+}
+
 void evaluate_kernel(Evaluator *ev, const Item *item) {
     check_name(ev, item);
     Mode mode = ev->mode;
@@ -175,18 +202,16 @@ void evaluate_kernel(Evaluator *ev, const Item *item) {
 
     describe_launch(ev, &scope);
     retype_scalars(ev, item, kernel);
-    GroupScope *block = NEW(ev->ctx, GroupScope);
-    block->count = 1;
-    block->group.size = kernel->threads;
-    block->group.thread =
-        origin_variable(ev, "thread_idx", sym_static(0), sym_static(kernel->threads - 1),
-                        (Origin){.special_register = "tid.x"});
-    ev->mode.threads = block;
+    ev->mode.threads = whole_block(ev, kernel);
+    kernel->shared_base =
+        sym_variable(ev->alg, "shared", sym_static(0), sym_static(INT32_MAX / 2), NULL);
     ev->mode.builder = &body;
     execute_body(ev, item->body);
     errors_raise(ev->ctx, &ev->errors);
 
+    check_register_budgets(ev, &scope);
     kernel_prune(ev->ctx, kernel);
+    kernel_track_async(ev->ctx, kernel);
     kernel_verify(ev->ctx, kernel, true);
     PUSH(ev->ctx, ev->program.kernels, kernel);
     unbind_to(ev, binding_count);

@@ -87,7 +87,7 @@ Value look_up(Evaluator *ev, Name *name) {
         return binding->variable ? variable_read(ev, binding->variable) : binding->value;
     Module *module = ev->mode.frame->module;
     Global *global = global_find(module, name);
-    if (!global && name->builtin)
+    if (!global && name->builtin && (!name->builtin->is_internal || module->source->is_library))
         return builtin_value(ev, name->builtin, ev->options.is_lex && module == ev->prompt);
     if (!global)
         global = prelude_global(ev, name);

@@ -60,3 +60,13 @@ Tree matrix_layout(Algebra *alg, Type type, TileShape shape, int major) {
                                 __builtin_ctz((unsigned)(VECTOR_BITS / type->bits)), 3);
     return layout_composed(alg, swizzle, tree_static(alg, 0), layout);
 }
+
+const char *matrix_advice(Evaluator *ev, const View *view, int major) {
+    Type type = view->place.type;
+    const char *shape = tile_shape_string(ev->alg, view->shape);
+    if (view->shape.rank != 2 || view->shape.extents[major] * type->bits % VECTOR_BITS)
+        return "a matrix from shared(type, shape, major = m), whose rows are a multiple of 16 "
+               "bytes";
+    return format(ev->ctx, "shared(%s, %s, major = %d), which is %s", type->name, shape, major,
+                  tree_string(ev->alg, matrix_layout(ev->alg, type, view->shape, major)));
+}

@@ -9,5 +9,7 @@ const Tensor *shared_new(Evaluator *ev, Type type, Tree layout);
 
 // Modes 0 and 1 are a matrix with `major` contiguous, cut into strips as wide as its swizzle.
 Tree matrix_layout(Algebra *alg, Type type, TileShape shape, int major);
+// For a message: a call of `shared` that gives a matrix of this view's type and shape.
+const char *matrix_advice(Evaluator *ev, const View *view, int major);
 
 #endif

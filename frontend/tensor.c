@@ -119,6 +119,12 @@ static Tree parent_coordinate(Algebra *alg, const Tensor *tensor, Tree coordinat
     return unflatten(alg, step->profile, layout_apply(alg, step->map, coordinate), &(int){0});
 }
 
+const Tensor *tensor_root(Evaluator *ev, const Tensor *tensor, Tree *coordinate) {
+    for (; tensor->derivation; tensor = tensor->derivation->parent)
+        *coordinate = parent_coordinate(ev->alg, tensor, *coordinate);
+    return tensor;
+}
+
 static void add_margin(Algebra *alg, Syms *margins, Sym margin) {
     if (sym_is(sym_less(alg, margin, sym_static(0)), 0))
         return;

@@ -44,6 +44,10 @@ void tensor_write_all(Evaluator *ev, const Tensor *tensor, const Reg *values);
 
 // The tensor as the operand of a collective. Fails unless its shape is static.
 const View *tensor_view(Evaluator *ev, const Tensor *tensor);
+// The coordinate whose items are a view's axes.
+Tree view_coordinate(Evaluator *ev, const View *view);
+// The allocation or parameter that a tensor was derived from. Takes `coordinate` back to it.
+const Tensor *tensor_root(Evaluator *ev, const Tensor *tensor, Tree *coordinate);
 // The top-level mode that runs through memory in the smallest steps.
 int tensor_contiguous_mode(Evaluator *ev, const Tensor *tensor);
 

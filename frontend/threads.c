@@ -3,6 +3,15 @@
 
 enum { HARDWARE_BARRIERS = 16 };
 
+int reserve_barriers(Evaluator *ev, int count) {
+    KernelScope *kernel = ev->mode.kernel;
+    kernel->barrier_count += count;
+    if (kernel->barrier_count > HARDWARE_BARRIERS)
+        fail(ev->ctx, "the kernel needs %d barriers, and a block has %d", kernel->barrier_count,
+             HARDWARE_BARRIERS);
+    return kernel->barrier_count - count;
+}
+
 static void reserve_group_barrier(Evaluator *ev) {
     GroupScope *scope = ev->mode.threads;
     KernelScope *kernel = ev->mode.kernel;
@@ -15,11 +24,7 @@ static void reserve_group_barrier(Evaluator *ev) {
             use.id = other.id;
     }
     if (!use.id) {
-        use.id = kernel->barrier_count;
-        kernel->barrier_count += use.count;
-        if (kernel->barrier_count > HARDWARE_BARRIERS)
-            fail(ev->ctx, "the kernel needs %d barriers, and a block has %d", kernel->barrier_count,
-                 HARDWARE_BARRIERS);
+        use.id = reserve_barriers(ev, use.count);
         PUSH(ev->ctx, kernel->barriers, use);
     }
     scope->group.barrier = sym_add(ev->alg, sym_static(use.id), scope->index);
@@ -49,6 +54,11 @@ static Sym define(Evaluator *ev, const char *name, int count, Sym value) {
     return variable;
 }
 
+static Sym is_within(Algebra *alg, Sym value, int begin, int end) {
+    return sym_and(alg, sym_less_equal(alg, sym_static(begin), value),
+                   sym_less(alg, value, sym_static(end)));
+}
+
 Jump *execute_threads(Evaluator *ev, const Stmt *stmt) {
     Algebra *alg = ev->alg;
     Builder *b = builder(ev);
@@ -62,10 +72,11 @@ Jump *execute_threads(Evaluator *ev, const Stmt *stmt) {
     if (!size || (end - begin) % size)
         fail(ev->ctx, "%d threads do not divide into groups of %d", end - begin, size);
 
-    Sym thread = outer->group.thread;
-    Sym is_member = sym_and(alg, sym_less_equal(alg, sym_static(begin), thread),
-                            sym_less(alg, thread, sym_static(end)));
-    Sym place = sym_sub(alg, thread, sym_static(begin));
+    // Branching on the warp tells ptxas that the whole warp goes one way.
+    Sym is_member = is_within(alg, outer->group.warp, begin / WARP_SIZE, end / WARP_SIZE);
+    Sym place = sym_sub(alg, outer->group.thread, sym_static(begin));
+    Sym warp = sym_sub(alg, outer->group.warp, sym_static(begin / WARP_SIZE));
+    Sym warps = sym_static(size / WARP_SIZE);
     int count = (end - begin) / size;
     GroupScope *scope = NEW(ev->ctx, GroupScope);
     *scope = (GroupScope){.first = outer->first + begin, .count = count * outer->count};
@@ -73,9 +84,12 @@ Jump *execute_threads(Evaluator *ev, const Stmt *stmt) {
 
     Branch branch;
     branch_open(ev, &branch, is_member);
+    sym_assume(alg, is_within(alg, outer->group.thread, begin, end));
+    if (size > WARP_SIZE)
+        scope->group.warp = define(ev, "warp", size / WARP_SIZE, sym_mod(alg, warp, warps));
     scope->group.thread = define(ev, "thread_idx", size, sym_mod(alg, place, sym_static(size)));
     if (count > 1)
-        scope->own_index = define(ev, "group_idx", count, sym_div(alg, place, sym_static(size)));
+        scope->own_index = define(ev, "group_idx", count, sym_div(alg, warp, warps));
     scope->index = sym_add(alg, scope->own_index, sym_mul(alg, outer->index, sym_static(count)));
     ev->mode.threads = scope;
     branch_close(ev, &branch, execute_block(ev, stmt->body));

@@ -235,6 +235,8 @@ const char *value_string(Evaluator *ev, Value value) {
     case VALUE_MODULE: return value.module->name;
     case VALUE_LEX: return "lex";
     case VALUE_ATOM: return value.atom->name;
+    case VALUE_BARRIER:
+        return format(ctx, "barrier(%d, %d)", value.barrier.threads, value.barrier.count);
     case VALUE_TILED_MMA:
         return format(ctx, "tiled_mma(%s, (%d,%d,%d))", value.mma->atom->name,
                       (int)value.mma->repeats[0], (int)value.mma->repeats[1],
@@ -255,7 +257,7 @@ const char *value_description(Evaluator *ev, Value value) {
         [VALUE_TUPLE] = "the tuple",       [VALUE_TENSOR] = "the tensor",
         [VALUE_FUNCTION] = "the function", [VALUE_BUILTIN] = "the function",
         [VALUE_MODULE] = "the module",     [VALUE_LEX] = "the module",
-        [VALUE_ATOM] = "the atom",         [VALUE_TILED_MMA] = NULL,
+        [VALUE_ATOM] = "the atom",         [VALUE_BARRIER] = NULL,
     };
     if (value.kind == VALUE_NUMBER && value.number.reg->id)
         return format(ev->ctx, "a run-time %s", value.number.reg->type->name);

@@ -29,6 +29,7 @@ typedef enum {
     VALUE_LEX, // the name `lex`
     VALUE_ATOM,
     VALUE_TILED_MMA,
+    VALUE_BARRIER,
 } ValueKind;
 
 typedef struct {
@@ -83,6 +84,9 @@ struct Value {
         Module *module;
         const AtomValue *atom;
         const TiledMma *mma;
+        struct {
+            int first, count, threads;
+        } barrier;
     };
 };
 

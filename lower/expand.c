@@ -34,15 +34,18 @@ void build_alias(Expander *x, const Reg *result, const Reg *values) {
     build_value(x->b, (Op){OP_PICK, .result = result, .picks = picks}, 1, &values);
 }
 
-static void expand_sync(Expander *x, const Group *group) {
-    if (group->size == x->b->kernel->threads) {
-        build_asm(x->b, "bar.sync 0;", 0, 0, NULL);
-    } else if (group->size == WARP_SIZE) {
-        build_asm(x->b, "bar.warp.sync -1;", 0, 0, NULL);
-    } else {
-        AsmOperand barrier = integer_operand(x->b, TYPE(I32), group->barrier);
-        build_asm(x->b, format(x->ctx, "bar.sync $0, %d;", group->size), 0, 1, &barrier);
+static void expand_sync(Expander *x, const Op *op) {
+    const Group *group = op->group;
+    if (op->sync.fences)
+        build_asm(x->b, "fence.proxy.async.shared::cta;", 0, 0, NULL);
+    if (sym_is(group->barrier, 0)) {
+        bool is_block = group->size == x->b->kernel->threads;
+        build_asm(x->b, is_block ? "bar.sync 0;" : "bar.warp.sync -1;", 0, 0, NULL);
+        return;
     }
+    AsmOperand barrier = integer_operand(x->b, TYPE(I32), group->barrier);
+    const char *verb = op->sync.only_arrives ? "arrive" : "sync";
+    build_asm(x->b, format(x->ctx, "bar.%s $0, %d;", verb, group->size), 0, 1, &barrier);
 }
 
 // Before sm_80 the copies are synchronous, so there is nothing to wait for.
@@ -69,10 +72,21 @@ static void expand_op(Expander *x, const Op *op) {
     case OP_COPY_ASYNC: expand_copy_async(x, op); break;
     case OP_COMMIT_COPIES: expand_copy_batch(x, "cp.async.commit_group;"); break;
     case OP_WAIT_COPIES:
-        expand_copy_batch(x, format(x->ctx, "cp.async.wait_group %d;", op->pending));
+        expand_copy_batch(x, format(x->ctx, "cp.async.wait_group %d;", op->wait.pending));
         break;
     case OP_GEMM: expand_gemm(x, op); break;
-    case OP_SYNC: expand_sync(x, op->group); break;
+    case OP_GEMM_ASYNC: expand_gemm_async(x, op); break;
+    // On mma.sync a gemm is complete at once, so there is nothing to wait for.
+    case OP_COMMIT_GEMMS:
+        if (x->b->kernel->has_async_gemms)
+            build_asm(x->b, "wgmma.commit_group.sync.aligned;", 0, 0, NULL);
+        break;
+    case OP_WAIT_GEMMS:
+        if (x->b->kernel->has_async_gemms)
+            expand_wait_gemms(x, op);
+        break;
+    case OP_TMA: expand_tma(x, op); break;
+    case OP_SYNC: expand_sync(x, op); break;
     case OP_FOR: expand_for(x, op); break;
     default: {
         Op *copy = build(x->b, *op);
@@ -93,6 +107,8 @@ static const char *collective_name(const Op *op) {
     case OP_STORE: return "store";
     case OP_COPY_ASYNC: return "copy_async";
     case OP_GEMM: return "gemm";
+    case OP_GEMM_ASYNC: return "gemm_async";
+    case OP_TMA: return op->copy.tma->map->is_stored ? "tma_store" : "tma_load";
     case OP_SYNC: return "sync";
     default: return "collective";
     }

@@ -52,5 +52,10 @@ bool try_matrix_store(Expander *x, const Transfer *transfer, const Reg *values);
 
 // gemm.c
 void expand_gemm(Expander *x, const Op *op);
+// wgmma.c
+void expand_gemm_async(Expander *x, const Op *op);
+void expand_wait_gemms(Expander *x, const Op *op);
+// tma.c
+void expand_tma(Expander *x, const Op *op);
 
 #endif

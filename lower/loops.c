@@ -4,7 +4,7 @@
 // guards. The second finishes the range with the general code. Only innermost loops are split, so
 // the code at most doubles.
 #include "lower/expand.h"
-#include "lower/plan.h"
+#include "tile/view.h"
 
 typedef struct {
     Expander *x;

@@ -113,6 +113,18 @@ static void print_parameter(Text *text, const KernelParameter *parameter) {
     text_append(text, "))");
 }
 
+static void print_map(Text *text, const TensorMap *map) {
+    begin_field(text);
+    text_printf(text, "(tensor_map %s %s (offset 0) ", map->memory->name, map->type->name);
+    print_call(text, "extents", map->rank, map->extents);
+    text_append(text, " ");
+    print_call(text, "strides", map->rank - 1, map->strides + 1);
+    text_append(text, " (box");
+    for (int i = 0; i < map->rank; i++)
+        text_printf(text, " %d", map->box[i]);
+    text_printf(text, ") (swizzle %d) (use %s))", map->swizzle, map->is_stored ? "store" : "load");
+}
+
 static void print_kernel(Text *text, const Kernel *kernel) {
     text->ctx->where = kernel->where;
     text_printf(text, "//! (kernel %s", kernel->name);
@@ -135,6 +147,8 @@ static void print_kernel(Text *text, const Kernel *kernel) {
         text_printf(text, "(cluster %d %d %d)", kernel->cluster[0], kernel->cluster[1],
                     kernel->cluster[2]);
     }
+    for (int i = 0; i < kernel->maps.count; i++)
+        print_map(text, kernel->maps.items[i]);
     begin_field(text);
     text_printf(text, "(block %d)", kernel->threads);
     begin_field(text);

@@ -27,6 +27,16 @@ int asm_reference(const char **cursor) {
     return index > INT32_MAX ? INT32_MAX : (int)index;
 }
 
+void asm_substitute(Text *text, const char *pattern, const char *const *operands) {
+    for (const char *cursor = pattern; *cursor;) {
+        int index = asm_reference(&cursor);
+        if (index >= 0)
+            text_append(text, operands[index]);
+        else
+            text_append_bytes(text, cursor++, 1);
+    }
+}
+
 void build_asm(Builder *b, const char *text, int result_count, int count,
                const AsmOperand *operands) {
     Asm assembly = {.text = text, .result_count = result_count, .repeats = 1};

@@ -143,16 +143,6 @@ Sym place_address(Algebra *alg, Place place) {
     return sym_add(alg, place.memory->address, bytes);
 }
 
-Sym view_at(Algebra *alg, const View *view, Sym function, const SymPoint *point) {
-    return sym_substitute(alg, function, view->shape.rank, view->axes.at, point->at);
-}
-
-Place view_place(Algebra *alg, const View *view, const SymPoint *point) {
-    Place place = view->place;
-    place.offset = view_at(alg, view, place.offset, point);
-    return place;
-}
-
 Sym margins_hold(Algebra *alg, Syms margins) {
     Sym condition = sym_static(1);
     for (int i = 0; i < margins.count; i++)

@@ -33,9 +33,11 @@ typedef struct {
     int64_t count; // of elements; unknown in global memory
     Location where;
     bool is_read;
+    bool is_async;    // TMA or wgmma reaches it
     bool is_indexed;  // registers that are reached by a run-time offset
     bool is_constant; // nothing writes it while the kernel runs, as `disjoint` proves
 } Memory;
+typedef LIST(Memory *) Memories;
 
 // An element of memory. The offset counts in `type`, which a recast makes differ from the memory's.
 typedef struct {
@@ -58,6 +60,7 @@ typedef struct {
     Sym thread; // a variable, from 0
     int size;
     Sym barrier;
+    Sym warp; // thread / 32, in a form that the hardware knows to be the same across a warp
 } Group;
 
 // What an instruction asks of the target.
@@ -86,12 +89,16 @@ typedef struct {
     int64_t shape[3]; // m, n, k
     Type types[OPERAND_COUNT];
     Spread spreads[OPERAND_COUNT];
+    bool is_async;   // wgmma: b, and perhaps a, are read from shared memory by descriptor
+    bool transposes; // and may then be in either major order
 } MmaAtom;
 
 // Which of m, n and k a mode of an operand runs along.
 static inline int mma_axis(MmaOperand operand, int mode) {
     return operand == OPERAND_C ? mode : mode == 1 ? 2 : (int)operand;
 }
+
+typedef struct Strips Strips;
 
 // One operand of a gemm: a view, or registers already in the order of `spread`.
 typedef struct {
@@ -100,7 +107,35 @@ typedef struct {
     const Spread
         *spread; // its values count the atom's, then the repeats along mode 0, then along mode 1
     MatrixAtoms matrix_atoms;
+    const Strips *strips; // of a view that wgmma reads
 } GemmOperand;
+
+enum { TMA_RANK_LIMIT = 5, TMA_BOX_LIMIT = 256 };
+
+// How TMA sees a tensor, innermost dimension first. The launcher encodes it.
+typedef struct {
+    const Memory *memory;
+    Type type;
+    int rank;
+    Sym extents[TMA_RANK_LIMIT], strides[TMA_RANK_LIMIT];
+    int box[TMA_RANK_LIMIT];
+    int swizzle; // its width in bytes, or 0
+    bool is_stored;
+    Sym address; // a variable: where the kernel finds the encoded map
+} TensorMap;
+
+// A tile of `rows` by `length` elements that TMA copies, box by box.
+typedef struct {
+    const TensorMap *map;
+    Sym origin[TMA_RANK_LIMIT];
+    Sym is_reached; // where this fails, the whole tile is out of bounds
+    const Strips *strips;
+    int64_t rows, length;
+    bool adds;
+    Place barrier;      // of a load, which counts its bytes there
+    int expected_bytes; // in a multicast, those of every block's part
+    Sym receivers;      // a mask of ranks in the cluster, or 0
+} Tma;
 
 typedef enum {
     COMPUTE_ADD,
@@ -170,7 +205,11 @@ typedef enum {
     OP_COPY_ASYNC,
     OP_COMMIT_COPIES,
     OP_WAIT_COPIES,
-    OP_GEMM, // result = inputs[0] + a * b
+    OP_GEMM,       // result = inputs[0] + a * b
+    OP_GEMM_ASYNC, // accumulator += a * b
+    OP_COMMIT_GEMMS,
+    OP_WAIT_GEMMS,
+    OP_TMA,
     OP_SYNC,
 } OpKind;
 
@@ -208,7 +247,15 @@ struct Op {
         Computation computation;
         const int *picks;
         int label;
-        int pending; // the groups of copies that a wait leaves in flight
+        struct {
+            int pending;        // the batches that it leaves in flight
+            Memories completed; // the accumulators that it may complete
+        } wait;
+        struct {
+            bool is_named; // made by `barrier`; the group's size is then the count that opens it
+            bool only_arrives;
+            bool fences; // earlier writes must become visible to TMA and wgmma
+        } sync;
         struct {
             Place place;
             Sym guard;
@@ -223,11 +270,14 @@ struct Op {
             const Spread *spread;
             MatrixAtoms matrix_atoms; // those that may serve, best first
             bool adds;
+            const Tma *tma;
         } copy;
         struct {
             const MmaAtom *atom;
             const GemmOperand *a, *b;
-            int steps; // along k
+            int steps;           // along k
+            Memory *accumulator; // of gemm_async
+            bool starts_at_zero;
         } gemm;
     };
 };
@@ -236,6 +286,7 @@ struct Op {
 typedef struct {
     const char *in_record;        // how the launch record spells it, if the launcher knows it
     const char *special_register; // or the register that holds it
+    bool is_warp;
 } Origin;
 
 typedef struct {
@@ -263,7 +314,10 @@ typedef struct {
     int cluster[3]; // zeros, if there are no clusters
     int threads, resident;
     int64_t shared_bytes;
-    LIST(Memory *) memories;
+    Memories memories;
+    LIST(const TensorMap *) maps;
+    Sym shared_base; // the address of the block's shared memory
+    bool has_async_gemms;
     int reg_count, label_count;
     Region body;
 } Kernel;
@@ -325,6 +379,8 @@ bool architecture_parse(const char *name, Needs *needs);
 const char *architecture_name(Context *ctx, Needs needs);
 // If `$n` stands at the cursor, moves past it and gives n. Otherwise gives -1.
 int asm_reference(const char **cursor);
+// Appends `pattern`, with each `$n` replaced by operand n.
+void asm_substitute(Text *text, const char *pattern, const char *const *operands);
 
 // Registers, whole.
 Memory *registers_new(Builder *b, const char *name, Type type, int count);
@@ -341,6 +397,8 @@ Sym margins_hold(Algebra *alg, Syms margins);
 void program_print(Text *text, Algebra *alg, const Program *program);
 // Assumes what holds in the body. Gives the count of facts to go back to.
 int kernel_assume_facts(Algebra *alg, const Kernel *kernel);
+// Completes the waits and barriers, and fails if an accumulator is used while in flight.
+void kernel_track_async(Context *ctx, Kernel *kernel);
 void kernel_prune(Context *ctx, Kernel *kernel);
 // Fails if a kernel breaks the rules of this IR, which is a fault in the compiler.
 void kernel_verify(Context *ctx, const Kernel *kernel, bool may_have_collectives);

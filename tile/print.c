@@ -95,6 +95,20 @@ static void print_copy(const Printer *p, const char *name, const Op *op) {
     text_append(p->text, spread_string(p->alg, op->copy.spread));
 }
 
+static void print_tma(const Printer *p, const Op *op) {
+    const Tma *tma = op->copy.tma;
+    text_printf(p->text, "tma %s at (", integer(p, tma->map->address));
+    for (int i = 0; i < tma->map->rank; i++)
+        text_printf(p->text, "%s%s", i ? ", " : "", integer(p, tma->origin[i]));
+    text_append(p->text, ")");
+    if (!tma->map->is_stored)
+        text_printf(p->text, " counted on %s", place_name(p, tma->barrier));
+    if (!sym_is(tma->receivers, 0))
+        text_printf(p->text, " for blocks %s", integer(p, tma->receivers));
+    print_view(p, "from", op->copy.source);
+    print_view(p, tma->adds ? "added to" : "to", op->copy.destination);
+}
+
 static void print_gemm_operand(const Printer *p, const char *role, const GemmOperand *operand) {
     print_view(p, role, operand->view);
     if (operand->values) {
@@ -199,15 +213,31 @@ static void print_op(Printer *p, const Op *op) {
     case OP_STORE: print_copy(p, "store", op); break;
     case OP_COPY_ASYNC: print_copy(p, "copy_async", op); break;
     case OP_COMMIT_COPIES: text_append(text, "commit_copies"); break;
-    case OP_WAIT_COPIES: text_printf(text, "wait_copies %d", op->pending); break;
+    case OP_WAIT_COPIES: text_printf(text, "wait_copies %d", op->wait.pending); break;
     case OP_GEMM:
         text_printf(text, "gemm %s onto", op->gemm.atom->name);
         print_inputs(p, op);
         print_gemm_operand(p, "a", op->gemm.a);
         print_gemm_operand(p, "b", op->gemm.b);
         break;
+    case OP_GEMM_ASYNC:
+        text_printf(text, "gemm_async %s %s %s", op->gemm.atom->name,
+                    op->gemm.starts_at_zero ? "into" : "onto",
+                    memory_name(p, op->gemm.accumulator));
+        print_gemm_operand(p, "a", op->gemm.a);
+        print_gemm_operand(p, "b", op->gemm.b);
+        break;
+    case OP_COMMIT_GEMMS: text_append(text, "commit_gemms"); break;
+    case OP_WAIT_GEMMS:
+        text_printf(text, "wait_gemms %d", op->wait.pending);
+        for (int i = 0; i < op->wait.completed.count; i++)
+            text_printf(text, "%s%s", i ? ", " : " for ",
+                        memory_name(p, op->wait.completed.items[i]));
+        break;
+    case OP_TMA: print_tma(p, op); break;
     case OP_SYNC:
-        text_printf(text, "sync %d threads on barrier %s", op->group->size,
+        text_printf(text, "%s%s %d threads on barrier %s", op->sync.fences ? "fence and " : "",
+                    op->sync.only_arrives ? "arrive among" : "sync", op->group->size,
                     integer(p, op->group->barrier));
         break;
     }

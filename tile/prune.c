@@ -37,7 +37,7 @@ static void prune_region(bool *is_used, Region *region) {
             use(is_used, op->assembly.operands.items[j].reg);
             use(is_used, op->assembly.operands.items[j].initial);
         }
-        if (op->kind == OP_GEMM) {
+        if (op->kind == OP_GEMM || op->kind == OP_GEMM_ASYNC) {
             use(is_used, op->gemm.a->values);
             use(is_used, op->gemm.b->values);
         }

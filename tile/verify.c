@@ -50,6 +50,7 @@ static void verify_op(Verifier *v, const Op *op) {
     case OP_READ:
     case OP_WRITE: verify_access(v, op); break;
     case OP_GEMM:
+    case OP_GEMM_ASYNC:
         use(v, op->gemm.a->values);
         use(v, op->gemm.b->values);
         break;

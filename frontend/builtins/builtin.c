@@ -4,7 +4,7 @@
 enum { PENDING_LIMIT = 63 };
 
 static const Builtin *const tables[] = {
-    asm_builtins,    copy_builtins, core_builtins,   kernel_builtins,
+    asm_builtins,    copy_builtins, core_builtins,   hopper_builtins, kernel_builtins,
     layout_builtins, math_builtins, memory_builtins, mma_builtins,
 };
 

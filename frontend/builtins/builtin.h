@@ -31,11 +31,12 @@ struct Builtin {
     const char *help;
     int variant; // for a function that serves several rows
     bool has_lex_form;
+    bool is_internal; // only the bundled library sees it
 };
 
 // Each ends with a zeroed row.
-extern const Builtin asm_builtins[], copy_builtins[], core_builtins[], kernel_builtins[],
-    layout_builtins[], math_builtins[], memory_builtins[], mma_builtins[];
+extern const Builtin asm_builtins[], copy_builtins[], core_builtins[], hopper_builtins[],
+    kernel_builtins[], layout_builtins[], math_builtins[], memory_builtins[], mma_builtins[];
 
 void register_builtins(Evaluator *ev);
 

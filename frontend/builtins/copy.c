@@ -38,20 +38,6 @@ static Value call_load(const Call *call) {
     return fragment_value(ev, load_view(ev, view, spread, fill), spread);
 }
 
-static void check_same_shape(Evaluator *ev, TileShape source, TileShape destination) {
-    if (!tile_shape_same(source, destination))
-        fail(ev->ctx, "the source has shape %s, but the destination has %s",
-             tile_shape_string(ev->alg, source), tile_shape_string(ev->alg, destination));
-}
-
-static void check_same_type(Evaluator *ev, Type source, Type destination) {
-    if (source != destination)
-        fail(ev->ctx,
-             "the source holds %s, but the destination holds %s\n"
-             "convert on the way: copy(%s(load(source)), destination)",
-             source->name, destination->name, destination->name);
-}
-
 static const Tensor *destination_argument(const Call *call) {
     const Tensor *destination = as_tensor(call->ev, blame_argument(call, 1));
     require_writable(call->ev, destination);
@@ -143,7 +129,7 @@ static Value call_commit_copies(const Call *call) {
 }
 
 static Value call_wait_copies(const Call *call) {
-    build(builder(call->ev), (Op){OP_WAIT_COPIES, .pending = pending_argument(call, 0)});
+    build(builder(call->ev), (Op){OP_WAIT_COPIES, .wait.pending = pending_argument(call, 0)});
     return (Value){VALUE_NONE};
 }
 

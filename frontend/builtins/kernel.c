@@ -36,6 +36,39 @@ static Value call_sync(const Call *call) {
     return (Value){VALUE_NONE};
 }
 
+static Value call_barrier(const Call *call) {
+    Evaluator *ev = call->ev;
+    int limit = builder(ev)->kernel->threads;
+    int64_t threads = static_argument(call, 0);
+    int64_t count = is_given(call, 1) ? static_argument(call, 1) : 1;
+    if (threads < WARP_SIZE || threads > limit || threads % WARP_SIZE)
+        fail(ev->ctx, "a barrier counts whole warps, up to the block's %d threads, not %lld", limit,
+             (long long)threads);
+    if (count < 1 || count > INT16_MAX)
+        fail(ev->ctx, "cannot make %lld barriers", (long long)count);
+    return (Value){VALUE_BARRIER,
+                   .barrier = {reserve_barriers(ev, (int)count), (int)count, (int)threads}};
+}
+
+static Value call_meet(const Call *call) {
+    Evaluator *ev = call->ev;
+    Builder *b = builder(ev);
+    Value barrier = call->arguments[0].value;
+    if (barrier.kind != VALUE_BARRIER)
+        fail_expected(ev, "a barrier", blame_argument(call, 0));
+    Sym index = is_given(call, 1) ? int_argument(call, 1) : sym_static(0);
+    Range range = sym_range(ev->alg, index);
+    if (range.low < 0 || range.high >= barrier.barrier.count)
+        fail(ev->ctx, "the index %s is not known to be below %d, the count of these barriers",
+             sym_string(ev->alg, index), barrier.barrier.count);
+    Group *group = CLONE(ev->ctx, Group, current_group(ev));
+    group->size = barrier.barrier.threads;
+    group->barrier = sym_add(ev->alg, sym_static(barrier.barrier.first), index);
+    build(b, (Op){OP_SYNC, .group = group,
+                  .sync = {.only_arrives = call->builtin->variant, .is_named = true}});
+    return (Value){VALUE_NONE};
+}
+
 static const Tensor *global_argument(const Call *call, int index) {
     const Tensor *tensor = tensor_argument(call, index);
     if (!tensor->place.memory || tensor->place.memory->space != SPACE_GLOBAL)
@@ -75,10 +108,16 @@ const Builtin kernel_builtins[] = {
     LAUNCH_VALUE(block_idx, "This block's place in the grid: .x, .y and .z."),
     LAUNCH_VALUE(grid_dim, "The size of the grid, in blocks: .x, .y and .z."),
     LAUNCH_VALUE(cluster_idx, "This cluster's place in the grid: .x, .y and .z."),
+    LAUNCH_VALUE(cluster_dim, "The size of a cluster, in blocks: .x, .y and .z."),
     LAUNCH_VALUE(cluster_rank, "This block's number in its cluster."),
     LAUNCH_VALUE(sm_count, "In grid(...): how many multiprocessors the device has."),
     LAUNCH_VALUE(max_clusters, "In grid(...): how many clusters or blocks can run at once."),
     {"sync", "", call_sync, .help = "Waits for every thread of the group."},
+    {"barrier", "threads, count?", call_barrier,
+     .help = "A barrier, or 'count' of them, that opens when so many threads have come to it."},
+    {"arrive", "barrier, index?", call_meet, "Comes to a barrier, and goes on.", .variant = true},
+    {"wait", "barrier, index?", call_meet, "Comes to a barrier, and waits until it opens.",
+     .variant = false},
     {"aligned", "tensor, bytes", call_aligned,
      .help = "Whether a tensor starts at a multiple of so many bytes."},
     {"disjoint", "a, b, ...", call_disjoint,

@@ -2,7 +2,9 @@
 #include "frontend/evaluator.h"
 #include "frontend/fragment.h"
 #include "frontend/number.h"
+#include "frontend/shared.h"
 #include "frontend/tensor.h"
+#include "tile/strips.h"
 
 static const char *const operand_names[OPERAND_COUNT] = {"a", "b", "the accumulator"};
 
@@ -30,6 +32,9 @@ static const TiledMma *mma_argument(const Call *call) {
 
 static void check_group(Evaluator *ev, const TiledMma *mma) {
     int64_t threads = mma->atom->threads * mma->repeats[0] * mma->repeats[1] * mma->repeats[2];
+    if (mma->atom->is_async && ev->mode.threads && ev->mode.threads->first % mma->atom->threads)
+        fail(ev->ctx, "wgmma runs on warpgroups, which start at multiples of %d threads, not at %d",
+             mma->atom->threads, ev->mode.threads->first);
     if (threads != current_group(ev)->size)
         fail(ev->ctx, "%s takes %lld threads, but the group has %d",
              value_string(ev, (Value){VALUE_TILED_MMA, .mma = mma}), (long long)threads,
@@ -75,6 +80,8 @@ static const Spread *spread_argument(const Call *call, MmaOperand operand) {
 }
 
 static Value call_tv(const Call *call) {
+    if (call->builtin->variant == OPERAND_B && mma_argument(call)->atom->is_async)
+        fail(call->ev->ctx, "wgmma reads b from shared memory, so no thread holds any of it");
     const Spread *spread = spread_argument(call, (MmaOperand)call->builtin->variant);
     return tree_value(call->ev, spread_layout(call->ev->alg, spread));
 }
@@ -84,6 +91,31 @@ static Value call_accumulator(const Call *call) {
     check_group(call->ev, mma);
     return fragment_value(call->ev, constant_new(call->ev->ctx, mma->atom->types[OPERAND_C], 0),
                           spread_argument(call, OPERAND_C));
+}
+
+// Whether no atom starts partway through a strip and runs on into the next.
+static bool atoms_keep_to_strips(const Strips *strips, const View *view, int64_t rows) {
+    int64_t bytes = (strips->major == 0 ? rows * view->place.type->bits : 2 * VECTOR_BITS) / 8;
+    return bytes % strips->width == 0 || strips->width % bytes == 0 ||
+           (strips->major == 0 && rows == view->shape.extents[0]);
+}
+
+static const Strips *described_operand(Evaluator *ev, const MmaAtom *atom, const View *view,
+                                       MmaOperand role) {
+    if (!view || view->place.memory->space != SPACE_SHARED)
+        fail(ev->ctx, "wgmma reads %s from shared memory%s", operand_names[role],
+             role == OPERAND_A ? ", or from a fragment" : "");
+    const Strips *strips = strips_of(ev->alg, view);
+    if (!strips || (!strips->is_swizzled && strips->width != CHUNK_BYTES) ||
+        !atoms_keep_to_strips(strips, view, atom->shape[role]))
+        fail(ev->ctx, "wgmma cannot read this layout of %s\nits offset is %s\nit can read %s",
+             operand_names[role], sym_string(ev->alg, view->place.offset),
+             matrix_advice(ev, view, strips && atom->transposes ? strips->major : 1));
+    if (strips->major == 0 && !atom->transposes)
+        fail(ev->ctx, "wgmma reads %s only with k contiguous\nit can read %s",
+             view->place.type->name, matrix_advice(ev, view, 1));
+    view->place.memory->is_async = true;
+    return strips;
 }
 
 static const GemmOperand *operand_argument(const Call *call, const TiledMma *mma, MmaOperand role) {
@@ -97,7 +129,9 @@ static const GemmOperand *operand_argument(const Call *call, const TiledMma *mma
         fail(ev->ctx, "%s holds %s, but %s takes %s", operand_names[role],
              natural_type(ev, value)->name, mma->atom->name, mma->atom->types[role]->name);
     operand->spread = operand_spread(ev, mma, role, shape);
-    if (operand->view)
+    if (mma->atom->is_async && (operand->view || role == OPERAND_B))
+        operand->strips = described_operand(ev, mma->atom, operand->view, role);
+    else if (operand->view)
         operand->matrix_atoms = matrix_atoms(ev, operand->view, false);
     else
         operand->values = fragment_like(ev, value, operand->spread).fragment.values;
@@ -111,6 +145,45 @@ static void check_shapes(Evaluator *ev, TileShape a, TileShape b, TileShape c) {
         fail(ev->ctx, "cannot multiply %s by %s into %s\nthe shapes are (m,k), (n,k) and (m,n)",
              tile_shape_string(ev->alg, a), tile_shape_string(ev->alg, b),
              tile_shape_string(ev->alg, c));
+}
+
+// The accumulator changes behind the evaluator's back, so it must be read afresh after a wait.
+static void build_wait_gemms(Evaluator *ev, int pending) {
+    build(builder(ev), (Op){OP_WAIT_GEMMS, .wait.pending = pending});
+    for (int i = 0; i < ev->mode.kernel->accumulators.count; i++)
+        variable_forget(ev, ev->mode.kernel->accumulators.items[i]);
+}
+
+static void build_wgmma(const Call *call, Op op, const Spread *spread) {
+    Evaluator *ev = call->ev;
+    Variable *variable = call->arguments[3].variable;
+    Fragment held = call->arguments[3].value.fragment;
+    if (!digits_same(held.spread->values, spread->values) ||
+        !digits_same(held.spread->threads, spread->threads))
+        fail_at(ev->ctx, call->arguments[3].span,
+                "wgmma adds in place, so this must come from accumulator()");
+    op.kind = OP_GEMM_ASYNC;
+    op.gemm.accumulator = variable->registers.items[0];
+    op.gemm.accumulator->is_read = true;
+    op.gemm.starts_at_zero = !held.values->id && !held.values->bits;
+    build(builder(ev), op);
+    Change change = {.variable = variable, .where = ev->ctx->where};
+    history_merge(ev, (Changes){&change, 1, 1});
+    PUSH(ev->ctx, ev->mode.kernel->accumulators, variable);
+    if (!call->builtin->variant) {
+        build(builder(ev), (Op){.kind = OP_COMMIT_GEMMS});
+        build_wait_gemms(ev, 0);
+    }
+}
+
+static Value call_commit_gemms(const Call *call) {
+    build(builder(call->ev), (Op){.kind = OP_COMMIT_GEMMS});
+    return (Value){VALUE_NONE};
+}
+
+static Value call_wait_gemms(const Call *call) {
+    build_wait_gemms(call->ev, pending_argument(call, 0));
+    return (Value){VALUE_NONE};
 }
 
 static Value call_gemm(const Call *call) {
@@ -131,10 +204,13 @@ static Value call_gemm(const Call *call) {
                 "gemm adds to its accumulator, so this must be a var");
     int steps = (int)(operands[OPERAND_A]->spread->shape.extents[1] / mma->atom->shape[2]);
     demand(ev, mma->atom->name, mma->atom->needs);
-    Op op = {OP_GEMM,
-             .result = reg_new(b, mma->atom->types[OPERAND_C], spread_values(ev->ctx, spread)),
-             .group = current_group(ev),
-             .gemm = {mma->atom, operands[OPERAND_A], operands[OPERAND_B], steps}};
+    Op op = {OP_GEMM, .group = current_group(ev),
+             .gemm = {mma->atom, operands[OPERAND_A], operands[OPERAND_B], .steps = steps}};
+    if (mma->atom->is_async) {
+        build_wgmma(call, op, spread);
+        return (Value){VALUE_NONE};
+    }
+    op.result = reg_new(b, mma->atom->types[OPERAND_C], spread_values(ev->ctx, spread));
     const Reg *sum = build_value(b, op, 1, &operands[OPERAND_C]->values);
     variable_assign(ev, call->arguments[3].variable, fragment_value(ev, sum, spread));
     return (Value){VALUE_NONE};
@@ -147,6 +223,13 @@ const Builtin mma_builtins[] = {
      .help = "A fragment of zeros, in the layout and type that the MMA adds to."},
     {"gemm", "mma, a, b, mut accumulator", call_gemm,
      .help = "accumulator(m,n) += a(m,k) * b(n,k), on tensors or fragments."},
+    {"gemm_async", "mma, a, b, mut accumulator", call_gemm,
+     "Starts a gemm. Its accumulator may be used only after the wait that covers it.",
+     .variant = true},
+    {"commit_gemms", "", call_commit_gemms,
+     .help = "Makes one batch of the gemms started since the last batch."},
+    {"wait_gemms", "pending", call_wait_gemms,
+     .help = "Waits until at most so many batches of gemms are in flight."},
     {"tv_a", "mma, shape", call_tv, "The thread-value layout of an (m,k) operand.",
      .variant = OPERAND_A},
     {"tv_b", "mma, shape", call_tv, "The thread-value layout of an (n,k) operand.",

@@ -122,21 +122,23 @@ static const char *operand_text(InlinePtx *ptx, const Asm *assembly, int index, 
     return ptx_input(ptx, reg_value(e, operand.reg, repeat));
 }
 
+// To LLVM, a dollar sign that refers to no operand is written twice.
+static const char *escape_dollars(Context *ctx, const char *pattern) {
+    Text text = {.ctx = ctx};
+    for (const char *c = pattern; *c; c++) {
+        text_append_bytes(&text, c, 1);
+        if (*c == '$' && (c[1] < '0' || c[1] > '9'))
+            text_append(&text, "$");
+    }
+    return text_string(&text);
+}
+
 static const LLVMValueRef *run_once(Emitter *e, const Asm *assembly, int repeat) {
     InlinePtx ptx = ptx_new(e);
     const char **operands = NEW_ARRAY(e->ctx, const char *, assembly->operands.count);
     for (int i = 0; i < assembly->operands.count; i++)
         operands[i] = operand_text(&ptx, assembly, i, repeat);
-    for (const char *cursor = assembly->text; *cursor;) {
-        int index = asm_reference(&cursor);
-        if (index >= 0)
-            text_append(&ptx.text, operands[index]);
-        else if (*cursor == '$')
-            text_append(&ptx.text, "$$");
-        else
-            text_append_bytes(&ptx.text, cursor, 1);
-        cursor += index < 0;
-    }
+    asm_substitute(&ptx.text, escape_dollars(e->ctx, assembly->text), operands);
     return ptx_call(&ptx, assembly->is_pure);
 }
 

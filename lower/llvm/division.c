@@ -1,7 +1,7 @@
-// Division that rounds down, by the cheapest means: a shift, a counter that follows a loop, or the
-// instruction itself.
+// Division that rounds down, by the cheapest means: a shift, a counter that follows a loop, a
+// reciprocal that is found before a loop, or the instruction itself.
 #include "lower/llvm/emitter.h"
-#include "lower/plan.h"
+#include "tile/view.h"
 
 LLVMValueRef divide_values(Emitter *e, LLVMValueRef dividend, LLVMValueRef divisor, bool is_signed,
                            bool gives_remainder) {
@@ -107,6 +107,29 @@ static LLVMValueRef divide_by_power_of_two(Emitter *e, const Atom *atom, int bit
                           int_constant(e, width, __builtin_ctzll((uint64_t)divisor)), "");
 }
 
+// For a dividend that is not negative, (2^bits - 1) / divisor is a reciprocal so close that the
+// high half of their product is the quotient, or one less.
+static LLVMValueRef divide_by_reciprocal(Emitter *e, const Atom *atom, const Scope *loop,
+                                         int bits) {
+    LLVMBuilderRef ir = e->ir;
+    LLVMValueRef dividend = emit_integer(e, atom->operands[0], bits);
+    LLVMValueRef divisor = emit_integer(e, atom->operands[1], bits);
+    LLVMBasicBlockRef block = LLVMGetInsertBlock(ir);
+    resume_in(e, loop->preheader);
+    LLVMValueRef reciprocal = divide_values(e, int_constant(e, bits, -1), divisor, false, false);
+    resume_in(e, block);
+    LLVMValueRef product = LLVMBuildMul(ir, resize(e, dividend, 2 * bits, false),
+                                        resize(e, reciprocal, 2 * bits, false), "");
+    product =
+        LLVMBuildLShr(ir, product, LLVMConstInt(LLVMTypeOf(product), (uint64_t)bits, false), "");
+    LLVMValueRef quotient = resize(e, product, bits, false);
+    LLVMValueRef left = LLVMBuildSub(ir, dividend, LLVMBuildMul(ir, quotient, divisor, ""), "");
+    LLVMValueRef is_short = LLVMBuildICmp(ir, LLVMIntUGE, left, divisor, "");
+    if (atom->kind == ATOM_MOD)
+        return LLVMBuildSelect(ir, is_short, LLVMBuildSub(ir, left, divisor, ""), left, "");
+    return LLVMBuildAdd(ir, quotient, resize(e, is_short, bits, false), "");
+}
+
 static LLVMValueRef divide(Emitter *e, const Atom *atom, int bits) {
     Sym dividend = atom->operands[0];
     Sym divisor = atom->operands[1];
@@ -121,6 +144,9 @@ static LLVMValueRef divide(Emitter *e, const Atom *atom, int bits) {
     bool is_signed = sym_range(e->alg, dividend).low < 0 || sym_range(e->alg, divisor).low < 0;
     bool is_narrow = integer_width(e, dividend) == 32 && integer_width(e, divisor) == 32 &&
                      sym_range(e->alg, dividend).low > INT32_MIN;
+    const Scope *repeating = loop_to_leave(e, integer_depth(e, divisor));
+    if (repeating && !is_signed && !sym_is_static(divisor))
+        return divide_by_reciprocal(e, atom, repeating, is_narrow ? 32 : 64);
     LLVMValueRef top = emit_integer(e, dividend, is_narrow ? 32 : 64);
     return divide_values(e, top, emit_integer(e, divisor, is_narrow ? 32 : 64), is_signed,
                          atom->kind == ATOM_MOD);

@@ -70,7 +70,6 @@ typedef struct {
     Scope *scope;
     KnownTable polynomials, atoms;
     int epoch; // changes when a variable is bound again
-    Sym shared_base;
     const Element **regs;
     LLVMValueRef **slots;     // of each memory in registers
     LLVMBasicBlockRef *exits; // by label
@@ -101,6 +100,8 @@ LLVMValueRef emit_integer(Emitter *e, Sym value, int bits);
 int integer_width(Emitter *e, Sym value);
 // Of the innermost scope whose variables it mentions.
 int integer_depth(Emitter *e, Sym value);
+// The outermost open loop that a value of this depth does not depend on, or NULL.
+Scope *loop_to_leave(const Emitter *e, int depth);
 // division.c
 LLVMValueRef emit_division(Emitter *e, const Atom *atom, int bits);
 // Rounds down. Where the divisor is 0, the remainder is the dividend.

@@ -72,11 +72,27 @@ static Sym innermost_terms(Emitter *e, Sym value) {
     return sum;
 }
 
+// Taken from lane 0, so that ptxas can keep it, and what follows from it, in uniform registers.
+// That needs the whole warp, so it is done on entry.
+static LLVMValueRef emit_warp_index(Emitter *e) {
+    LLVMBasicBlockRef block = LLVMGetInsertBlock(e->ir);
+    resume_in(e, e->entry);
+    LLVMValueRef thread = call_intrinsic(e, "llvm.nvvm.read.ptx.sreg.tid.x", 0, NULL, 0, NULL);
+    LLVMValueRef arguments[] = {int_constant(e, 32, -1),
+                                LLVMBuildLShr(e->ir, thread, int_constant(e, 32, 5), ""),
+                                int_constant(e, 32, 0), int_constant(e, 32, WARP_SIZE - 1)};
+    LLVMValueRef warp = call_intrinsic(e, "llvm.nvvm.shfl.sync.idx.i32", 0, NULL, 4, arguments);
+    resume_in(e, block);
+    return warp;
+}
+
 static LLVMValueRef emit_variable(Emitter *e, const Atom *atom, int bits) {
-    const Known *entry = known(e, &e->atoms, atom->id);
+    Known *entry = known(e, &e->atoms, atom->id);
+    const Origin *origin = atom->owner;
+    if (!entry->bound && origin && origin->is_warp)
+        entry->bound = emit_warp_index(e);
     if (entry->bound)
         return resize(e, entry->bound, bits, entry->is_signed);
-    const Origin *origin = atom->owner;
     if (!origin || !origin->special_register)
         fail(e->ctx, "%s is not known here at run time", atom->name);
     const char *name = format(e->ctx, "llvm.nvvm.read.ptx.sreg.%s", origin->special_register);
@@ -223,8 +239,7 @@ static LLVMValueRef compute_sum(Emitter *e, Sym sum, int bits) {
     return add_values(e, first, emit_integer(e, last, bits), bits);
 }
 
-// The outermost open loop that a value of this depth does not depend on, or NULL.
-static Scope *loop_to_leave(const Emitter *e, int depth) {
+Scope *loop_to_leave(const Emitter *e, int depth) {
     Scope *found = NULL;
     for (Scope *scope = e->scope; scope->depth > depth; scope = scope->outer)
         if (scope->loop)

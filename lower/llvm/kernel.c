@@ -5,15 +5,19 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
-enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3, SHARED_ALIGNMENT = 1024, SHARED_WINDOW = 1 << 24 };
+enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3, SHARED_ALIGNMENT = 1024 };
+enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
 
 // Any fuller kind marks the PTX as a debug build, and ptxas then stops optimising.
 static const LLVMDWARFEmissionKind directives_only = 3;
 
+static unsigned attribute_kind(const char *name) {
+    return LLVMGetEnumAttributeKindForName(name, strlen(name));
+}
+
 void add_attribute(Emitter *e, LLVMValueRef function_or_call, LLVMAttributeIndex index,
                    const char *name) {
-    LLVMAttributeRef attribute =
-        LLVMCreateEnumAttribute(e->llvm, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0);
+    LLVMAttributeRef attribute = LLVMCreateEnumAttribute(e->llvm, attribute_kind(name), 0);
     if (LLVMIsAFunction(function_or_call))
         LLVMAddAttributeAtIndex(function_or_call, index, attribute);
     else
@@ -104,6 +108,8 @@ static void declare_kernel(Emitter *e) {
         PUSH(e->ctx, types, parameter_type(e, &kernel->parameters.items[i]));
     for (int i = 0; i < kernel->names.count; i++)
         PUSH(e->ctx, types, int_type(e, 64));
+    for (int i = 0; i < kernel->maps.count; i++)
+        PUSH(e->ctx, types, LLVMPointerTypeInContext(e->llvm, 0));
     e->function = LLVMAddFunction(e->module, kernel->name,
                                   LLVMFunctionType(LLVMVoidTypeInContext(e->llvm), types.items,
                                                    (unsigned)types.count, false));
@@ -152,6 +158,25 @@ static void bind_parameters(Emitter *e) {
     }
 }
 
+// Without `grid_constant`, LLVM would copy each map to the stack, where TMA cannot read it.
+static void bind_maps(Emitter *e) {
+    const Kernel *kernel = e->kernel;
+    LLVMTypeRef bytes = LLVMArrayType2(int_type(e, 8), MAP_BYTES);
+    for (int i = 0; i < kernel->maps.count; i++) {
+        int index = kernel->parameters.count + kernel->names.count + i;
+        LLVMAttributeIndex place = (LLVMAttributeIndex)index + 1;
+        LLVMAddAttributeAtIndex(e->function, place,
+                                LLVMCreateTypeAttribute(e->llvm, attribute_kind("byval"), bytes));
+        LLVMAddAttributeAtIndex(
+            e->function, place,
+            LLVMCreateEnumAttribute(e->llvm, attribute_kind("align"), MAP_ALIGNMENT));
+        add_setting(e, place, "nvvm.grid_constant", "");
+        Sym address = kernel->maps.items[i]->address;
+        LLVMValueRef map = named_parameter(e, index, sym_as_atom(address)->name);
+        bind_integer(e, address, LLVMBuildPtrToInt(e->ir, map, int_type(e, 64), ""), false);
+    }
+}
+
 // A kernel's name cannot hold a dollar sign, so this one never clashes.
 static void bind_shared_memory(Emitter *e) {
     static const char name[] = "cute$shared";
@@ -161,8 +186,7 @@ static void bind_shared_memory(Emitter *e) {
                                             SHARED_SPACE);
         LLVMSetAlignment(array, SHARED_ALIGNMENT);
     }
-    e->shared_base = sym_variable(e->alg, "shared", sym_static(0), sym_static(SHARED_WINDOW), NULL);
-    bind_integer(e, e->shared_base, LLVMConstPtrToInt(array, int_type(e, 32)), false);
+    bind_integer(e, e->kernel->shared_base, LLVMConstPtrToInt(array, int_type(e, 32)), false);
 }
 
 static void emit_kernel(Emitter *e, const Kernel *kernel) {
@@ -180,6 +204,7 @@ static void emit_kernel(Emitter *e, const Kernel *kernel) {
     LLVMPositionBuilderAtEnd(e->ir, e->entry);
     set_location(e, &kernel->where);
     bind_parameters(e);
+    bind_maps(e);
     if (kernel->shared_bytes)
         bind_shared_memory(e);
     LLVMBuildBr(e->ir, body);

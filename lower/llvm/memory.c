@@ -16,7 +16,7 @@ LLVMValueRef emit_address(Emitter *e, Place place, int64_t *displacement) {
     Sym address = place_address(e->alg, place);
     bool is_shared = place.memory->space == SPACE_SHARED;
     if (is_shared)
-        address = sym_add(e->alg, address, e->shared_base);
+        address = sym_add(e->alg, address, e->kernel->shared_base);
     if (displacement) {
         bool is_near =
             address.constant >= -LARGEST_DISPLACEMENT && address.constant <= LARGEST_DISPLACEMENT;

@@ -1,0 +1,103 @@
+// What the library's sm90 module is built on. These names are not visible to users' files.
+#include "frontend/evaluator.h"
+#include "frontend/fragment.h"
+#include "frontend/tensor.h"
+#include "frontend/tensor_map.h"
+
+enum { REGISTER_FILE = 65536, FEWEST_REGISTERS = 24, MOST_REGISTERS = 256, WARPGROUP_SIZE = 128 };
+
+static const Needs tma_needs = {90, false, 80};
+
+static const Tensor *tensor_in(const Call *call, int index, Space space) {
+    const Tensor *tensor = tensor_argument(call, index);
+    if (!tensor->place.memory || tensor->place.memory->space != space)
+        fail_expected(call->ev,
+                      space == SPACE_GLOBAL ? "a tile in global memory" : "a tile in shared memory",
+                      call->arguments[index].value);
+    return tensor;
+}
+
+static Tma *build_tma(const Call *call, bool is_stored) {
+    Evaluator *ev = call->ev;
+    const Tensor *global = tensor_in(call, is_stored, SPACE_GLOBAL);
+    const Tensor *shared = tensor_in(call, !is_stored, SPACE_SHARED);
+    const View *views[] = {tensor_view(ev, tensor_argument(call, 0)),
+                           tensor_view(ev, tensor_argument(call, 1))};
+    require_writable(ev, tensor_argument(call, 1));
+    check_same_type(ev, views[0]->place.type, views[1]->place.type);
+    check_same_shape(ev, views[0]->shape, views[1]->shape);
+    if (current_group(ev)->size % WARP_SIZE)
+        fail(ev->ctx, "TMA needs a group of whole warps, not of %d threads",
+             current_group(ev)->size);
+    demand(ev, "TMA", tma_needs);
+    shared->place.memory->is_async = true;
+    Tma *tma = tma_between(ev, global, views[is_stored], views[!is_stored], is_stored);
+    build(builder(ev), (Op){OP_TMA, .group = current_group(ev),
+                            .copy = {.source = views[0], .destination = views[1], .tma = tma}});
+    return tma;
+}
+
+static Value call_tma_load(const Call *call) {
+    Tma *tma = build_tma(call, false);
+    Syms margins = {0};
+    tma->barrier = tensor_locate(call->ev, tensor_in(call, 2, SPACE_SHARED),
+                                 tree_static(call->ev->alg, 0), &margins);
+    tma->receivers = int_argument(call, 3);
+    tma->expected_bytes =
+        (int)(tma->rows * tma->length * tma->map->type->bits / 8 * static_argument(call, 4));
+    return (Value){VALUE_NONE};
+}
+
+static Value call_tma_store(const Call *call) {
+    Tma *tma = build_tma(call, true);
+    Type type = tma->map->type;
+    tma->adds = flag_argument(call, 2);
+    if (tma->adds && type != TYPE(F32) && type != TYPE(F16) && type != TYPE(BF16) &&
+        type != TYPE(I32) && type != TYPE(U32) && type != TYPE(U64))
+        fail(call->ev->ctx, "TMA cannot add %s", type->name);
+    return (Value){VALUE_NONE};
+}
+
+// A thread starts with an even share of the register file.
+static Value call_register_budget(const Call *call) {
+    Evaluator *ev = call->ev;
+    Builder *b = builder(ev);
+    const GroupScope *scope = ev->mode.threads;
+    int64_t count = static_argument(call, 0);
+    if (count < FEWEST_REGISTERS || count > MOST_REGISTERS || count % 8)
+        fail(ev->ctx, "a thread's registers are a multiple of 8 from %d to %d, not %lld",
+             FEWEST_REGISTERS, MOST_REGISTERS, (long long)count);
+    if (scope->first % WARPGROUP_SIZE || scope->group.size % WARPGROUP_SIZE)
+        fail(ev->ctx,
+             "registers are given to whole warpgroups of 128 threads, not to threads %d..%d",
+             scope->first, scope->first + scope->group.size);
+    if (!b->kernel->resident)
+        fail(ev->ctx,
+             "registers can be shared out only if the kernel says how many blocks share "
+             "them\nwrite block(%d, resident = 1)",
+             b->kernel->threads);
+    int share = REGISTER_FILE / (b->kernel->threads * b->kernel->resident) / 8 * 8;
+    share = share > MOST_REGISTERS ? MOST_REGISTERS : share;
+    KernelScope *kernel = ev->mode.kernel;
+    int warpgroups = scope->group.size * scope->count / WARPGROUP_SIZE;
+    unsigned these = ((1U << warpgroups) - 1) << scope->first / WARPGROUP_SIZE;
+    if (kernel->budgeted_warpgroups & these)
+        fail(ev->ctx, "these threads have been given their registers already");
+    kernel->budgeted_warpgroups |= these;
+    kernel->extra_registers += ((int)count - share) * WARPGROUP_SIZE * warpgroups;
+    kernel->last_budget = ev->ctx->where;
+    build_asm(b,
+              format(ev->ctx, "setmaxnreg.%s.sync.aligned.u32 %d;", count < share ? "dec" : "inc",
+                     (int)count),
+              0, 0, NULL);
+    demand(ev, "a register budget", (Needs){90, true, 80});
+    return (Value){VALUE_NONE};
+}
+
+const Builtin hopper_builtins[] = {
+    {"issue_tma_load", "source, destination, barrier, receivers, parts", call_tma_load,
+     .is_internal = true},
+    {"issue_tma_store", "source, destination, adds", call_tma_store, .is_internal = true},
+    {"set_register_budget", "count", call_register_budget, .is_internal = true},
+    {0},
+};

@@ -1,0 +1,134 @@
+// Reads the strips off a few of a view's addresses, then checks every 16 bytes against them.
+#include "tile/strips.h"
+
+#include "tile/view.h"
+
+enum { WIDEST_SWIZZLE = 128 };
+
+typedef struct {
+    Algebra *alg;
+    const View *view;
+    Sym fixed;   // the address, less the part that only run time knows
+    int swizzle; // its width in bytes, or CHUNK_BYTES for none
+    Strips strips;
+    int64_t rows, length, first;
+} Survey;
+
+int64_t strips_offset(const Strips *strips, int64_t row, int64_t along) {
+    return along % strips->width + along / strips->width * strips->strip_stride +
+           row % BAND_ROWS * strips->width + row / BAND_ROWS * strips->band_stride;
+}
+
+static Sym two_digits(Algebra *alg, Sym value, int64_t radix, int64_t low, int64_t high) {
+    return sym_add(alg, sym_mul(alg, sym_mod(alg, value, sym_static(radix)), sym_static(low)),
+                   sym_mul(alg, sym_div(alg, value, sym_static(radix)), sym_static(high)));
+}
+
+Sym strips_sym_offset(Algebra *alg, const Strips *strips, Sym row, Sym along) {
+    return sym_add(alg, two_digits(alg, along, strips->width, 1, strips->strip_stride),
+                   two_digits(alg, row, BAND_ROWS, strips->width, strips->band_stride));
+}
+
+// The swizzle is its own inverse.
+static int64_t unswizzled(const Survey *s, int64_t row, int64_t along) {
+    SymPoint point = {{{0}}};
+    point.at[s->strips.major] = sym_static(along * 8 / s->view->place.type->bits);
+    if (s->strips.minor >= 0)
+        point.at[s->strips.minor] = sym_static(row);
+    int64_t address = view_at(s->alg, s->view, s->fixed, &point).constant;
+    return address ^ (address / WIDEST_SWIZZLE * CHUNK_BYTES & (s->swizzle - CHUNK_BYTES));
+}
+
+static int64_t distance(const Survey *s, int64_t row, int64_t along) {
+    return unswizzled(s, row, along) - s->first;
+}
+
+static bool fits(Survey *s) {
+    Strips *strips = &s->strips;
+    s->first = unswizzled(s, 0, 0);
+    strips->is_swizzled = s->swizzle > CHUNK_BYTES;
+    strips->width = s->swizzle;
+    while (!strips->is_swizzled && strips->width < s->length &&
+           distance(s, 0, strips->width) == strips->width)
+        strips->width += CHUNK_BYTES;
+    int64_t band = BAND_ROWS * strips->width;
+    strips->strip_stride = s->length > strips->width ? distance(s, 0, strips->width) : band;
+    strips->band_stride = s->rows > BAND_ROWS ? distance(s, BAND_ROWS, 0) : band;
+    // A swizzled matrix starts in the first row of a band, and may be part of one strip.
+    int64_t lead = s->first % band;
+    if (strips->is_swizzled && (strips->strip_stride % band || strips->band_stride % band ||
+                                (lead && lead + s->length > strips->width)))
+        return false;
+    for (int64_t row = 0; row < s->rows; row++)
+        for (int64_t along = 0; along < s->length; along += CHUNK_BYTES)
+            if (distance(s, row, along) != strips_offset(strips, row, along))
+                return false;
+    return strips->strip_stride >= 0 && strips->band_stride >= 0;
+}
+
+static bool is_axis(const Atom *variable, void *view) {
+    const View *v = view;
+    for (int mode = 0; mode < v->shape.rank; mode++)
+        if (sym_as_atom(v->axes.at[mode]) == variable)
+            return true;
+    return false;
+}
+
+static bool is_other(const Atom *variable, void *view) {
+    return !is_axis(variable, view);
+}
+
+// The terms of an address that mention no axis. False if one mentions an axis and something else.
+static bool find_moving_part(Algebra *alg, const View *view, Sym address, Sym *moving) {
+    *moving = sym_static(0);
+    for (int i = 0; address.rest && i < address.rest->count; i++) {
+        Sym term = sym_from_term(alg, address.rest->terms[i]);
+        if (!sym_any_variable(term, is_axis, (void *)view))
+            *moving = sym_add(alg, *moving, term);
+        else if (sym_any_variable(term, is_other, (void *)view))
+            return false;
+    }
+    return true;
+}
+
+// Finds the two modes, of which the major one runs through memory in aligned chunks.
+static bool find_modes(Survey *s) {
+    const View *view = s->view;
+    int width = VECTOR_BITS / view->place.type->bits;
+    s->strips.major = s->strips.minor = -1;
+    for (int mode = 0; mode < view->shape.rank; mode++) {
+        Vector vector;
+        if (view->shape.extents[mode] == 1)
+            continue;
+        if (s->strips.major < 0 && view->shape.extents[mode] % width == 0 &&
+            view_vector(s->alg, view, mode, width, &vector) && sym_is(vector.is_aligned, 1))
+            s->strips.major = mode;
+        else if (s->strips.minor < 0)
+            s->strips.minor = mode;
+        else
+            return false;
+    }
+    return s->strips.major >= 0;
+}
+
+const Strips *strips_of(Algebra *alg, const View *view) {
+    Survey s = {.alg = alg, .view = view};
+    Sym address = place_address(alg, view->place);
+    Sym moving;
+    if (view->margins.count || view->place.type->bits < 8 || !find_modes(&s) ||
+        !find_moving_part(alg, view, address, &moving))
+        return NULL;
+    s.fixed = sym_sub(alg, address, moving);
+    s.rows = s.strips.minor < 0 ? 1 : view->shape.extents[s.strips.minor];
+    s.length = view->shape.extents[s.strips.major] * view->place.type->bits / 8;
+    // One row fits any swizzle, so try none first.
+    for (s.swizzle = CHUNK_BYTES; s.swizzle <= WIDEST_SWIZZLE; s.swizzle *= 2) {
+        bool keeps_pattern = s.swizzle == CHUNK_BYTES ||
+                             sym_divisor(alg, moving) % ((int64_t)BAND_ROWS * s.swizzle) == 0;
+        if (keeps_pattern && fits(&s)) {
+            s.strips.start = sym_add(alg, moving, sym_static(s.first));
+            return CLONE(algebra_context(alg), Strips, &s.strips);
+        }
+    }
+    return NULL;
+}
