@@ -75,5 +75,14 @@ EXAMPLES = {
             tolerance=5e-4,
             initial=lambda v: np.full((v["M"], v["N"]), np.nan),
         ),
+        Example(
+            "gemm_sm90_simple",
+            {"M": 131, "N": 263, "K": 339},
+            "C",
+            lambda v: v["A"] @ v["B"].T,
+            tolerance=4e-3,
+            initial=lambda v: np.full((v["M"], v["N"]), np.nan),
+            architectures=("sm_90a",),
+        ),
     ]
 }
