@@ -99,7 +99,7 @@ static Place in_local(const Attempt *attempt, uint32_t address) {
 
 static Place in_parameters(const Attempt *attempt, uint64_t address) {
     const Cluster *cluster = attempt->warp->cluster;
-    Place place = {.space = PARAM, .address = address - window_start(PARAM_WINDOW)};
+    Place place = {.space = PARAM, .address = address - PARAM_START};
     check_range(attempt, &place, 0, cluster->kernel->parameter_bytes);
     if (attempt->purpose == FOR_WRITING)
         read_only(attempt, &place);
@@ -107,22 +107,32 @@ static Place in_parameters(const Attempt *attempt, uint64_t address) {
     return place;
 }
 
+static Place in_constants(const Attempt *attempt, uint64_t address) {
+    const Program *program = attempt->warp->cluster->kernel->program;
+    uint64_t index = (address >> CONSTANT_SHIFT) - 1;
+    if (index < program->globals.count)
+        address = program->globals.items[index].address + (address & low_bits(CONSTANT_SHIFT));
+    return in_global(attempt, address);
+}
+
 static Place in_space(const Attempt *attempt, Space space, uint64_t address) {
+    if (space == GENERIC) {
+        static const Space spaces[FIRST_ALLOCATION_WINDOW] = {GLOBAL, SHARED_CLUSTER, LOCAL, PARAM,
+                                                              CONSTANT};
+        uint64_t window = address >> WINDOW_BITS;
+        bool in_window = window < FIRST_ALLOCATION_WINDOW &&
+                         address - window_start((unsigned)window) <= UINT32_MAX;
+        space = in_window ? spaces[window] : GLOBAL;
+        address -= window_of(space);
+    }
     switch (space) {
     case SHARED: return in_shared(attempt, (uint32_t)address, false);
     case SHARED_CLUSTER: return in_shared(attempt, (uint32_t)address, true);
     case LOCAL: return in_local(attempt, (uint32_t)address);
-    case PARAM: // the parameters of a call are in local memory
-        return address >> 32 ? in_parameters(attempt, address)
-                             : in_local(attempt, (uint32_t)address);
-    case GENERIC:
-        if (address >> 32 == window_start(SHARED_WINDOW) >> 32)
-            return in_shared(attempt, (uint32_t)address, true);
-        if (address >> 32 == window_start(LOCAL_WINDOW) >> 32)
-            return in_local(attempt, (uint32_t)address);
-        if (address >> WINDOW_BITS == PARAM_WINDOW)
-            return in_parameters(attempt, address);
-        return in_global(attempt, address);
+    case PARAM:
+        return address < PARAM_START / 2 ? in_local(attempt, (uint32_t)address)
+                                         : in_parameters(attempt, address);
+    case CONSTANT: return in_constants(attempt, address);
     default: return in_global(attempt, address);
     }
 }

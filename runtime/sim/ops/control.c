@@ -128,6 +128,7 @@ const Form control_forms[] = {
     {"ret", "uni?", "", .execute = end_threads, JUMPS},
     {"exit", "", "", .execute = end_threads, JUMPS},
     {"trap", "", "", .execute = trap, JUMPS},
+    {"brkpt", "", "", .execute = trap},
     {"nanosleep", "u32", "su", 70, 63, .execute = affects_only_time},
     // Launches run one after another, so a grid's predecessors have always finished.
     {"griddepcontrol", "launch_dependents|wait", "", 90, 78, .execute = affects_only_time},

@@ -159,8 +159,11 @@ static uint64_t logarithm(const Inputs *x) {
     return approximate(x, value, fmax(fabs(value), 1) * 0x1p-22);
 }
 
+// Whole powers stay exact, since NVIDIA's own tanh and erf depend on that.
 static uint64_t power_of_two(const Inputs *x) {
-    double value = exp2(input(x, x->a));
+    double a = input(x, x->a), value = exp2(a);
+    if (a == trunc(a))
+        return output(x, value, NEAREST_EVEN);
     return approximate(x, value,
                        x->type == F32 ? ulps(value, 2) : value * exp2(x->type == F16 ? -9.9 : -7));
 }

@@ -88,9 +88,11 @@ static uint64_t dot_2(const Inputs *x) {
            extend(x->a >> 16, a) * extend(bytes >> 8, b);
 }
 
-// add, sub and mad with the carry flag. A subtraction's flag is its borrow.
+// add, sub and mad with the carry flag. A subtraction adds the complement, so it sets the flag when
+// there is no borrow: nvcc's 128-bit division reads it so, with addc.
 static void extended_precision(Warp *warp, const Instruction *in, Lanes lanes) {
     const char *name = in->form->name;
+    bool subtracts = name[0] == 's', carries_in = name[3] == 'c';
     uint64_t mask = low_bits(bits_of(in->types[0]));
     FOR_LANES (lane, lanes) {
         Inputs x = {in, in->types[0], .a = value_of(warp, 1, lane), .b = value_of(warp, 2, lane)};
@@ -98,12 +100,11 @@ static void extended_precision(Warp *warp, const Instruction *in, Lanes lanes) {
             x.a = multiply(&x);
             x.b = value_of(warp, 3, lane);
         }
-        unsigned __int128 term =
-            (unsigned __int128)(x.b & mask) + (name[3] == 'c' && (warp->carry & lane_bit(lane)));
-        unsigned __int128 result = name[0] == 's' ? (x.a & mask) - term : (x.a & mask) + term;
-        row(warp, 0)[lane] = (uint64_t)result & mask;
+        unsigned __int128 sum = carries_in ? warp->carry >> lane & 1 : subtracts;
+        sum = sum + (x.a & mask) + ((subtracts ? ~x.b : x.b) & mask);
+        row(warp, 0)[lane] = (uint64_t)sum & mask;
         if (has(in, MOD_CC))
-            warp->carry = (warp->carry & ~lane_bit(lane)) | (result > mask ? lane_bit(lane) : 0);
+            warp->carry = (warp->carry & ~lane_bit(lane)) | (sum > mask ? lane_bit(lane) : 0);
     }
 }
 

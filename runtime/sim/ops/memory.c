@@ -70,15 +70,6 @@ const char *validate_access(const Kernel *kernel, const Instruction *in) {
                                                                            : NULL;
 }
 
-static uint64_t window_of(Space space) {
-    switch (space) {
-    case SHARED:
-    case SHARED_CLUSTER: return window_start(SHARED_WINDOW);
-    case LOCAL: return window_start(LOCAL_WINDOW);
-    default: return 0; // its addresses are already generic
-    }
-}
-
 static uint64_t convert_address(const Inputs *x) {
     const Operand *source = &x->in->operands[1];
     uint64_t address = x->a + (source->immediate ? 0 : source->offset),
@@ -91,9 +82,10 @@ static void is_in_space(Warp *warp, const Instruction *in, Lanes lanes) {
         uint64_t address = value_of(warp, 1, lane), window = address >> WINDOW_BITS;
         bool own = (uint32_t)address >> SHARED_RANK_SHIFT == warp->block->rank;
         Space space = in->spaces[0];
-        row(warp, 0)[lane] = space == GLOBAL ? window != SHARED_WINDOW && window != LOCAL_WINDOW
-                                             : window_start((unsigned)window) == window_of(space) &&
-                                                   (own || space != SHARED);
+        row(warp, 0)[lane] =
+            space == GLOBAL
+                ? window >= FIRST_ALLOCATION_WINDOW || window == PARAM_WINDOW
+                : window_start((unsigned)window) == window_of(space) && (own || space != SHARED);
     }
 }
 

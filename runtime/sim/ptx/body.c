@@ -321,8 +321,7 @@ void parse_kernel_body(Parser *p, const Function *function) {
     for (uint32_t i = 0; i < function->results.count + function->parameters.count; i++) {
         const Declaration *parameter = formal(function, i);
         uint64_t offset = function->kernel ? kernel->parameters.items[i].offset : 0;
-        declare(p, parameter->name,
-                (Symbol){SYMBOL_VARIABLE, *parameter, window_start(PARAM_WINDOW) + offset});
+        declare(p, parameter->name, (Symbol){SYMBOL_VARIABLE, *parameter, PARAM_START + offset});
     }
     parse_block(p);
     emit(p, new_instruction(p, p->token - 1, "exit", 4), NULL);

@@ -127,11 +127,9 @@ static void parse_address(Parser *p, const Instruction *in, Operand *operand, Sl
     } else {
         operand->offset = parse_offset(p);
     }
-    if (symbol && symbol->kind == SYMBOL_VARIABLE && in->spaces[0] == GENERIC) {
-        Space space = symbol->declaration.space;
-        if (space == SHARED || space == LOCAL)
-            operand->offset += window_start(space == SHARED ? SHARED_WINDOW : LOCAL_WINDOW);
-    }
+    if (symbol && symbol->kind == SYMBOL_VARIABLE &&
+        (in->spaces[0] == GENERIC || operand->role == 't'))
+        operand->offset += window_of(symbol->declaration.space);
     expect(p, "]");
 }
 

@@ -13,11 +13,26 @@ typedef enum { GENERIC, GLOBAL, SHARED, SHARED_CLUSTER, LOCAL, PARAM, CONSTANT }
 
 // A generic address is a window's number, then an offset. Each allocation has a window to itself,
 // and starts in the middle of it, so a stray access names the allocation that it strayed from.
-enum { WINDOW_BITS = 38, SHARED_WINDOW = 1, LOCAL_WINDOW, PARAM_WINDOW, FIRST_ALLOCATION_WINDOW };
+enum { WINDOW_BITS = 38 };
+enum { SHARED_WINDOW = 1, LOCAL_WINDOW, PARAM_WINDOW, CONSTANT_WINDOW, FIRST_ALLOCATION_WINDOW };
 
 static inline uint64_t window_start(unsigned window) {
     return (uint64_t)window << WINDOW_BITS;
 }
+
+// What turns an address in a state space into a generic one.
+static inline uint64_t window_of(Space space) {
+    static const uint8_t windows[] = {[SHARED] = SHARED_WINDOW,
+                                      [SHARED_CLUSTER] = SHARED_WINDOW,
+                                      [LOCAL] = LOCAL_WINDOW,
+                                      [PARAM] = PARAM_WINDOW,
+                                      [CONSTANT] = CONSTANT_WINDOW};
+    return window_start(windows[space]);
+}
+
+// Compilers may keep any address but a global one in 32 bits. A kernel's parameters lie above a
+// call's, which are local. A constant's address counts variables from 1, above an offset.
+enum { PARAM_START = 1 << 24, CONSTANT_SHIFT = 17 };
 
 // As on Hopper, a shared address has the block's rank in its top byte, and skips a reserved 1 KB.
 enum { SHARED_RANK_SHIFT = 24, SHARED_START = 1024, LOCAL_START = 16 };

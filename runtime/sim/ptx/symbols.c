@@ -174,8 +174,10 @@ uint32_t address_slot(Parser *p, const Token *name, Symbol *variable) {
     Kernel *kernel = p->kernel;
     if (variable->kind != SYMBOL_VARIABLE)
         syntax_error(p, name, "'%.*s' is neither a register nor a variable", SPELL(name));
-    if (declaration->space == GLOBAL || declaration->space == CONSTANT)
+    if (declaration->space == GLOBAL)
         return preset_slot(p, PRESET_GLOBAL, variable->value);
+    if (declaration->space == CONSTANT)
+        return preset_slot(p, PRESET_NUMBER, (variable->value + 1) << CONSTANT_SHIFT);
     if (declaration->space != SHARED)
         return preset_slot(p, PRESET_NUMBER, variable->value);
     if (declaration->unsized) {
