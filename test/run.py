@@ -7,7 +7,9 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -21,6 +23,8 @@ class Result(NamedTuple):
     name: str
     outcome: Literal["passed", "failed", "skipped"]
     reason: str = ""
+    file: str = ""
+    seconds: float = 0  # of CPU time under pytest, and otherwise of elapsed time
 
 
 def find(paths: list[Path], *patterns: str) -> list[Path]:
@@ -34,6 +38,7 @@ def find(paths: list[Path], *patterns: str) -> list[Path]:
 
 def run_unit_test(source: Path, build: Path) -> list[Result]:
     name = source.relative_to(TESTS).with_suffix("")
+    started = time.monotonic()
     try:
         done = subprocess.run(
             [build / "test" / name],
@@ -47,11 +52,16 @@ def run_unit_test(source: Path, build: Path) -> list[Result]:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return [Result(str(name), "failed", str(error))]
+    cases = re.findall(r"^(not )?ok \d+ (?:-|(# SKIP)) (.*)", done.stdout, re.M)
+    share = (time.monotonic() - started) / (len(cases) or 1)
     results = [
-        Result(f"{name}: {case}", "skipped" if skip else "failed" if failed else "passed")
-        for failed, skip, case in re.findall(
-            r"^(not )?ok \d+ (?:-|(# SKIP)) (.*)", done.stdout, re.M
+        Result(
+            f"{name}: {case}",
+            "skipped" if skip else "failed" if failed else "passed",
+            file=str(name),
+            seconds=share,
         )
+        for failed, skip, case in cases
     ]
     if done.returncode:
         print(f"--- {name}\n{done.stdout}")
@@ -84,12 +94,15 @@ def run_suite(
 
 
 def read_case(case: ElementTree.Element) -> Result:
-    name = f"{case.get('classname')}: {case.get('name')}"
+    file = case.get("classname", "")
+    name = f"{file}: {case.get('name')}"
+    cpu = case.find("properties/property[@name='cpu_seconds']")
+    seconds = float(case.get("time", 0) if cpu is None else cpu.get("value", 0))
     if case.find("failure") is not None or case.find("error") is not None:
-        return Result(name, "failed")
+        return Result(name, "failed", "", file, seconds)
     if (skip := case.find("skipped")) is not None:
         return Result(name, "skipped", skip.get("message", ""))
-    return Result(name, "passed")
+    return Result(name, "passed", "", file, seconds)
 
 
 def forbid_skip(result: Result) -> Result:
@@ -104,6 +117,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=TESTS.parent / "build", help="build folder")
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--strict", action="store_true", help="allow skips only for want of a GPU")
+    parser.add_argument("--slowest", type=int, default=0, metavar="N", help="list N files by time")
     options = parser.parse_args()
     options.paths = [path.resolve() for path in options.paths]
     for path in options.paths:
@@ -112,23 +126,50 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def run_unit_tests(paths: list[Path], build: Path, jobs: int) -> list[Result]:
+    with ThreadPoolExecutor(jobs) as pool:
+        batches = pool.map(lambda source: run_unit_test(source, build), find(paths, "*_test.c"))
+        return [result for batch in batches for result in batch]
+
+
+def run_lit(paths: list[Path], jobs: int) -> list[Result]:
+    flags = ["-sv", "--no-progress-bar", f"-j{jobs}"]
+    return run_suite("lit.main", "--xunit-xml-output", flags, find(paths, "*.cute", "*.test"))
+
+
+def run_pytest(paths: list[Path], jobs: int) -> list[Result]:
+    flags = ["-q", "--dist=worksteal", f"-n{jobs if jobs > 1 else 0}"]
+    return run_suite("pytest", "--junitxml", flags, find(paths, "test_*.py"))
+
+
+def print_slowest(results: list[Result], count: int) -> None:
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for result in results:
+        seconds[result.file] += result.seconds
+    for file in sorted(seconds, key=lambda file: -seconds[file])[:count]:
+        print(f"{seconds[file]:7.1f} s  {file}")
+
+
 def main() -> int:
     options = parse_options()
     os.environ["CUTE_BUILD_DIR"] = str(options.build)
     from harness import machine  # noqa: PLC0415 (it reads CUTE_BUILD_DIR)
 
     os.environ.update(machine.environment())
-    with ThreadPoolExecutor(options.jobs) as pool:
-        sources = find(options.paths, "*_test.c")
-        batches = pool.map(lambda source: run_unit_test(source, machine.BUILD), sources)
-        results = [result for batch in batches for result in batch]
-    print(f"C unit tests: ran {len(results)}", flush=True)
-    lit_flags = ["-sv", "--no-progress-bar", f"-j{options.jobs}"]
-    lit_files = find(options.paths, "*.cute", "*.test")
-    results += run_suite("lit.main", "--xunit-xml-output", lit_flags, lit_files)
-    pytest_flags = ["-q", "--dist=worksteal", f"-n{options.jobs if options.jobs > 1 else 0}"]
-    results += run_suite("pytest", "--junitxml", pytest_flags, find(options.paths, "test_*.py"))
+    suites: dict[str, Callable[[], list[Result]]] = {
+        "cmocka": lambda: run_unit_tests(options.paths, machine.BUILD, options.jobs),
+        "lit": lambda: run_lit(options.paths, options.jobs),
+        "pytest": lambda: run_pytest(options.paths, options.jobs),
+    }
+    results: list[Result] = []
+    for name, run in suites.items():
+        started = machine.cpu_seconds()
+        if batch := run():
+            taken = machine.cpu_seconds() - started
+            print(f"{name}: ran {len(batch)} in {taken:.1f} s of CPU time", flush=True)
+        results += batch
 
+    print_slowest(results, options.slowest)
     if options.strict:
         results = [forbid_skip(result) for result in results]
     for outcome in ("skipped", "failed"):

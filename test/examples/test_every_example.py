@@ -29,6 +29,7 @@ def test_on_a_gpu(example, monkeypatch):
 
 @each_example
 @pytest.mark.needs("ptxas")
+@pytest.mark.unsanitized
 def test_ptxas_accepts_it_with_no_spill_and_no_local_memory(example):
     for arch in example.architectures:
         for flags in ([], [f"--arch={arch}", "-g"]):

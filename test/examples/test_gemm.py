@@ -137,12 +137,14 @@ def assert_is_tuned(loop, longest=CUTE_LOOP):
 
 @each_stage_count
 @pytest.mark.needs("ptxas", "cuobjdump")
+@pytest.mark.unsanitized
 def test_the_main_loop_is_no_longer_than_cutes(stages):
     assert_is_tuned(main_loop(ptx_with(stages)))
 
 
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.needs("ptxas", "cuobjdump")
+@pytest.mark.unsanitized
 def test_variants_are_as_tuned(name):
     # A column-major operand's tiles are a run-time stride apart, which costs a few multiplications.
     longest = CUTE_LOOP + (8 if "column-major" in name else 0)

@@ -21,6 +21,9 @@ SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "abort_on_error=1:allocator_may_return_null=1",
     "UBSAN_OPTIONS": "abort_on_error=1:print_stacktrace=1",
 }
+# Tests already run side by side, and idle BLAS threads spin. Without its bytecode, PyTorch takes
+# three times as long to import.
+THRIFT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def cmake_variable(name: str) -> str:
@@ -28,6 +31,14 @@ def cmake_variable(name: str) -> str:
     text = cache.read_text() if cache.exists() else ""
     match = re.search(rf"^{name}:\w+=(.*)$", text, re.MULTILINE)
     return match[1] if match else ""
+
+
+SANITIZED = bool(cmake_variable("CUTE_SANITIZE"))
+
+
+def cpu_seconds() -> float:
+    """The user and system time of this process, and of its children that have ended."""
+    return sum(os.times()[:4])
 
 
 def llvm_folders() -> list[Path]:
@@ -76,6 +87,7 @@ FEATURES: dict[str, Callable[[], object]] = {
     "gpu": has_gpu,
     "nvcc": lambda: find_tool("nvcc"),
     "ptxas": lambda: find_tool("ptxas"),
+    "torch": lambda: importlib.util.find_spec("torch"),
     "triton": lambda: importlib.util.find_spec("triton"),
 }
 
@@ -87,4 +99,4 @@ def has(feature: str) -> bool:
 
 def environment() -> dict[str, str]:
     """The variables that every test runs under."""
-    return {"PATH": search_path(), "CUTE_BUILD_DIR": str(BUILD), **SANITIZER_OPTIONS}
+    return {"PATH": search_path(), "CUTE_BUILD_DIR": str(BUILD), **SANITIZER_OPTIONS} | THRIFT

@@ -7,6 +7,8 @@ import pytest
 
 from harness import machine
 
+pytestmark = pytest.mark.unsanitized
+
 LLVM_CONFIG = """case $1 in
     --version) echo {version};; --targets-built) echo X86 NVPTX;; *) echo {prefix};;
 esac"""
