@@ -48,7 +48,7 @@ Global *prelude_global(Evaluator *ev, const Name *name) {
 }
 
 bool is_predefined(Evaluator *ev, const Name *name) {
-    return name->builtin || prelude_global(ev, name);
+    return (name->builtin && !name->builtin->is_internal) || prelude_global(ev, name);
 }
 
 // A note that suggests a name of `module`, or with none, a name in scope.
