@@ -133,14 +133,18 @@ Tree layout_filter(Algebra *alg, Tree layout, Tree profile) {
     return coalesce(alg, filter_zeros(alg, layout), profile);
 }
 
-Tree layout_sort(Algebra *alg, Tree layout) {
+Tree layout_sort(Algebra *alg, Tree layout, Tree keys) {
+    Tree by = inner_layout(alg, keys, "sort");
     Tree inner = inner_layout(alg, layout, "sort");
     Modes modes;
     Modes sorted;
     int order[MAX_LAYOUT_LEAVES];
     flat_modes(alg, inner->layout.shape, inner->layout.stride, &modes);
-    order_by_stride(alg, &modes, order, "sort", layout);
-    sorted.count = modes.count;
+    flat_modes(alg, by->layout.shape, by->layout.stride, &sorted);
+    if (sorted.count != modes.count)
+        fail(alg->ctx, "cannot sort %s by %s: their leaves differ in number",
+             tree_string(alg, layout), tree_string(alg, keys));
+    order_by_stride(alg, &sorted, order, "sort", keys);
     for (int i = 0; i < modes.count; i++)
         sorted.items[i] = modes.items[order[i]];
     return with_innermost(alg, layout, modes_to_layout(alg, &sorted));
@@ -154,13 +158,13 @@ Tree nullspace(Algebra *alg, Tree layout) {
         if (part->composed.outer->kind != TREE_SWIZZLE)
             plain_layout(alg, layout, "nullspace");
     Tree inner = inner_layout(alg, layout, "nullspace");
-    coalesced_modes(alg, inner, INSIDE_ONLY, &modes);
+    flat_modes(alg, inner->layout.shape, inner->layout.stride, &modes);
     if (modes_kind(&modes) == TREE_F2)
         return f2_nullspace(alg, inner);
     Sym position = sym_static(1);
     for (int i = 0; i < modes.count; i++) {
         position = i ? times(alg, position, modes.items[i - 1].extent) : position;
-        if (is_zero(modes.items[i].stride))
+        if (is_zero(modes.items[i].stride) && !sym_is(modes.items[i].extent, 1))
             push_mode(alg, &null, modes.items[i].extent, integer_stride(position));
     }
     return modes_to_layout(alg, &null);

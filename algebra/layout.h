@@ -131,7 +131,8 @@ Tree coalesce(Algebra *alg, Tree layout, Tree profile);   // the profile may be 
 Tree coalesce_z(Algebra *alg, Tree layout, Tree profile); // the same function past the end too
 Tree layout_filter(Algebra *alg, Tree layout, Tree profile);
 Tree filter_zeros(Algebra *alg, Tree layout);
-Tree layout_sort(Algebra *alg, Tree layout);
+// The leaves of `layout`, in the order of the strides of `keys`, which has as many.
+Tree layout_sort(Algebra *alg, Tree layout, Tree keys);
 Tree nullspace(Algebra *alg, Tree layout);
 Tree layout_add(Algebra *alg, Tree a, Tree b);
 Tree composition(Algebra *alg, Tree outer, Tree tiler);

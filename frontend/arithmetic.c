@@ -165,14 +165,9 @@ static Value concatenate(Evaluator *ev, Value a, Value b) {
     return string_value(text_string(&text));
 }
 
-static Tree scale_basis(Algebra *alg, Tree basis, Sym factor) {
-    if (basis->kind == TREE_INTEGER)
-        return tree_integer(alg, sym_mul(alg, basis->integer, factor));
-    return tree_basis(alg, scale_basis(alg, basis->basis.scale, factor), basis->basis.axis);
-}
-
-static bool is_basis(Value value) {
-    return value.kind == VALUE_TREE && value.tree->kind == TREE_BASIS;
+static bool is_stride(Value value) {
+    return value.kind == VALUE_TREE &&
+           (value.tree->kind == TREE_BASIS || value.tree->kind == TREE_F2);
 }
 
 static Value arithmetic_on_others(Evaluator *ev, Operator operation, Value a, Value b) {
@@ -182,9 +177,11 @@ static Value arithmetic_on_others(Evaluator *ev, Operator operation, Value a, Va
         return bool_value(sym_not(ev->alg, values_equal(ev, a, b)));
     if (operation == OPERATOR_ADD && (a.kind == VALUE_STRING || b.kind == VALUE_STRING))
         return concatenate(ev, a, b);
-    if (operation == OPERATOR_MUL && is_basis(a) != is_basis(b))
-        return tree_value(ev, scale_basis(ev->alg, is_basis(a) ? a.tree : b.tree,
-                                          as_int(ev, is_basis(a) ? b : a)));
+    if (operation == OPERATOR_MUL && is_stride(a) != is_stride(b))
+        return tree_value(ev, tree_scale(ev->alg, is_stride(a) ? a.tree : b.tree,
+                                         as_int(ev, is_stride(a) ? b : a)));
+    if (operation == OPERATOR_ADD && (is_stride(a) || is_stride(b)))
+        return tree_value(ev, tree_add(ev->alg, as_tree(ev, a), as_tree(ev, b)));
     fail(ev->ctx, "cannot apply '%s' to %s and %s", operator_text(operation),
          value_description(ev, a), value_description(ev, b));
 }
@@ -203,8 +200,8 @@ Value arithmetic(Evaluator *ev, Operator operation, Value a, Value b) {
 }
 
 Value unary_arithmetic(Evaluator *ev, Operator operation, Value operand) {
-    if (operation == OPERATOR_NEGATE && is_basis(operand))
-        return tree_value(ev, scale_basis(ev->alg, operand.tree, sym_static(-1)));
+    if (operation == OPERATOR_NEGATE && is_stride(operand))
+        return tree_value(ev, tree_scale(ev->alg, operand.tree, sym_static(-1)));
     if (operation == OPERATOR_NEGATE)
         return elementwise(ev, COMPUTE_NEGATE, 1, &operand);
     if (operation == OPERATOR_NOT && operand.kind != VALUE_FRAGMENT)

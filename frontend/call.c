@@ -1,4 +1,5 @@
 // Calls: matching arguments to parameters, inlining functions, and applying values to coordinates.
+#include "frontend/builtins/layout.h"
 #include "frontend/control.h"
 #include "frontend/number.h"
 #include "frontend/tensor.h"
@@ -172,13 +173,6 @@ static Value call_function(Evaluator *ev, Value callee, Actuals actuals) {
     return result;
 }
 
-static Value apply_tree(Evaluator *ev, Tree function, Tree coordinate) {
-    if (!has_underscore(coordinate))
-        return tree_value(ev, layout_apply(ev->alg, function, coordinate));
-    Tree offset = NULL;
-    return tree_value(ev, slice_and_offset(ev->alg, function, coordinate, &offset));
-}
-
 // Calls of values that have no named parameters.
 static Value apply(Evaluator *ev, Value callee, Actuals actuals) {
     Value *values = NEW_ARRAY(ev->ctx, Value, actuals.count);
@@ -195,15 +189,10 @@ static Value apply(Evaluator *ev, Value callee, Actuals actuals) {
     }
     if (callee.kind == VALUE_ATOM)
         return atom_call(ev, callee.atom, actuals.count, values);
-    if (callee.kind == VALUE_TENSOR) {
-        Tree coordinate = coordinate_of(ev, actuals.count, values);
-        if (has_underscore(coordinate))
-            return tensor_value(tensor_slice(ev, callee.tensor, coordinate));
-        return tensor_read(ev, callee.tensor, coordinate);
-    }
-    if (callee.kind == VALUE_TREE &&
-        (tree_is_layout(callee.tree) || callee.tree->kind == TREE_SWIZZLE))
-        return apply_tree(ev, callee.tree, coordinate_of(ev, actuals.count, values));
+    if (callee.kind == VALUE_TENSOR ||
+        (callee.kind == VALUE_TREE &&
+         (tree_is_layout(callee.tree) || layout_innermost(callee.tree)->kind == TREE_SWIZZLE)))
+        return apply_value(ev, is_lex_here(ev), callee, coordinate_of(ev, actuals.count, values));
     fail(ev->ctx, "cannot call %s%s", value_description(ev, callee),
          callee.kind == VALUE_FRAGMENT ? "\nvalues(f) is a thread's own part of a fragment" : "");
 }

@@ -1,4 +1,5 @@
 // Expressions. Arithmetic and calls have files of their own.
+#include "frontend/builtins/layout.h"
 #include "frontend/control.h"
 #include "frontend/number.h"
 #include "frontend/tensor.h"
@@ -35,11 +36,9 @@ static Value evaluate_swizzle(Evaluator *ev, const Expr *expr) {
 static Value compose(Evaluator *ev, Value outer, Value inner, Span span) {
     ev->ctx->where.span = span;
     Tree tiler = as_tree(ev, inner);
-    if (outer.kind == VALUE_TENSOR)
-        return tensor_value(tensor_tile(ev, outer.tensor, composition, tiler));
-    if (outer.kind != VALUE_TREE)
+    if (outer.kind != VALUE_TREE && outer.kind != VALUE_TENSOR)
         fail_expected(ev, "a layout, a swizzle or a tensor before 'o'", outer);
-    return tree_value(ev, composition(ev->alg, outer.tree, tiler));
+    return tile_value(ev, is_lex_here(ev), composition, outer, tiler);
 }
 
 // `outer o rest`, where an integer or a coordinate between two `o`s is an offset.
@@ -47,7 +46,8 @@ static Value evaluate_composition(Evaluator *ev, Value outer, const Expr *rest, 
     if (rest->kind != EXPR_BINARY || rest->operation != OPERATOR_COMPOSE)
         return compose(ev, outer, evaluate(ev, rest), span);
     Value middle = evaluate(ev, rest->left);
-    if (middle.kind == VALUE_TREE)
+    if (middle.kind == VALUE_TREE && middle.tree->kind != TREE_BASIS &&
+        middle.tree->kind != TREE_F2)
         return compose(ev, outer, evaluate_composition(ev, middle, rest->right, rest->span), span);
     Tree offset = as_tree(ev, middle);
     Tree inner = as_tree(ev, evaluate(ev, rest->right));

@@ -2,6 +2,7 @@
 #ifndef CUTE_FRONTEND_FRONTEND_H
 #define CUTE_FRONTEND_FRONTEND_H
 
+#include "algebra/picture.h"
 #include "frontend/value.h"
 
 #include <stdio.h>
@@ -13,6 +14,7 @@ typedef struct {
     FILE *prints;   // where static_print writes
     Text *bindings; // if set, gets `name = value` for layouts, tensors and static values
     bool is_lex;    // bare names mean lex.NAME
+    PictureFormat picture_format; // of `draw`, unless it is told another
 } EvaluatorOptions;
 
 Evaluator *evaluator_new(Algebra *alg, EvaluatorOptions options);

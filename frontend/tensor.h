@@ -19,7 +19,6 @@ struct Tensor {
 const Tensor *tensor_new(Evaluator *ev, Memory *memory, Tree layout);
 
 // Composition and the divides: the result is the tensor's layout composed with some function.
-typedef Tree (*Tiling)(Algebra *alg, Tree layout, Tree tiler);
 const Tensor *tensor_tile(Evaluator *ev, const Tensor *tensor, Tiling tiling, Tree tiler);
 // An operation that moves, groups or drops modes, whatever their strides: select, flatten, zip.
 const Tensor *tensor_rearrange(Evaluator *ev, const Tensor *tensor,

@@ -1,4 +1,5 @@
 // Builds, converts, compares and prints values.
+#include "frontend/builtins/layout.h"
 #include "frontend/evaluator.h"
 #include "frontend/number.h"
 #include "frontend/tensor.h"
@@ -227,6 +228,8 @@ const char *value_string(Evaluator *ev, Value value) {
     case VALUE_TUPLE: return tuple_string(ev, value.tuple);
     case VALUE_TREE: return tree_string(ev->alg, value.tree);
     case VALUE_TENSOR:
+        if (!value.tensor->place.memory)
+            return data_tensor_string(ev, value.tensor);
         return format(ctx, "%s[%s]", value.tensor->place.type->name,
                       tree_string(ev->alg, value.tensor->layout));
     case VALUE_FUNCTION: return value.function.item->name->text;

@@ -4,5 +4,6 @@ add_library(cute_output_file STATIC output_file.c)
 target_link_libraries(cute_output_file PUBLIC cute_support)
 
 add_subdirectory(cutec)
+add_subdirectory(cute-layout)
 add_subdirectory(cute-run)
 add_subdirectory(bench)

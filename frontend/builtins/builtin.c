@@ -4,8 +4,19 @@
 enum { PENDING_LIMIT = 63 };
 
 static const Builtin *const tables[] = {
-    asm_builtins,    copy_builtins, core_builtins,   hopper_builtins, kernel_builtins,
-    layout_builtins, math_builtins, memory_builtins, mma_builtins,
+    asm_builtins,
+    copy_builtins,
+    core_builtins,
+    hopper_builtins,
+    kernel_builtins,
+    layout_builtins,
+    layout_mode_builtins,
+    layout_algebra_builtins,
+    layout_analysis_builtins,
+    layout_picture_builtins,
+    math_builtins,
+    memory_builtins,
+    mma_builtins,
 };
 
 static Value name_type(const Call *call) {

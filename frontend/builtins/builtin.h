@@ -38,6 +38,9 @@ struct Builtin {
 extern const Builtin asm_builtins[], copy_builtins[], core_builtins[], hopper_builtins[],
     kernel_builtins[], layout_builtins[], math_builtins[], memory_builtins[], mma_builtins[];
 
+extern const Builtin layout_mode_builtins[], layout_algebra_builtins[], layout_analysis_builtins[],
+    layout_picture_builtins[];
+
 void register_builtins(Evaluator *ev);
 
 static inline bool is_given(const Call *call, int index) {

@@ -146,7 +146,8 @@ PROPERTY(filter_sort_and_nullspace, 2000) {
     REQUIRE(size_of(null) == zeros, "nullspace %s", SHOW(layout));
     for (int64_t i = 0; i < zeros; i++)
         REQUIRE(at(layout, at(null, i)) == 0, "nullspace %s", SHOW(layout));
-    Tree sorted = layout_sort(alg, layout_filter(alg, random_layout(PADDED, 4), NULL));
+    Tree sorted = layout_filter(alg, random_layout(PADDED, 4), NULL);
+    sorted = layout_sort(alg, sorted, sorted);
     for (int64_t i = 1; i < size_of(sorted); i++)
         REQUIRE(at(sorted, i - 1) < at(sorted, i), "%s does not rise", SHOW(sorted));
 }
