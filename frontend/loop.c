@@ -180,8 +180,32 @@ static void emit_while(const Loop *loop, Jump *on_break) {
     merge_loop(ev, &body);
 }
 
+static void read_mentioned(Evaluator *ev, const Expr *expr) {
+    if (!expr)
+        return;
+    Variable *variable = expr->kind == EXPR_NAME ? named_variable(ev, expr) : NULL;
+    if (variable && variable->value.kind == VALUE_INT && !variable->is_spoiled)
+        variable_read(ev, variable);
+    read_mentioned(ev, expr->left);
+    read_mentioned(ev, expr->right);
+    for (int i = 0; i < expr->arguments.count; i++)
+        read_mentioned(ev, expr->arguments.items[i].value);
+}
+
+// An integer that is read before a loop, and not assigned in it, is seen not to depend on it.
+static void read_integers(Evaluator *ev, const Stmt *stmt) {
+    const Expr *parts[] = {stmt->target, stmt->value, stmt->end, stmt->step};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        read_mentioned(ev, parts[i]);
+    for (int i = 0; i < stmt->body.count; i++)
+        read_integers(ev, stmt->body.items[i]);
+    for (int i = 0; i < stmt->otherwise.count; i++)
+        read_integers(ev, stmt->otherwise.items[i]);
+}
+
 static void emit_loop(Loop *loop, Jump *on_break) {
     Evaluator *ev = loop->ev;
+    read_integers(ev, loop->stmt);
     Moment moment = history_now(ev);
     for_each_assigned(ev, loop->stmt, variable_forget);
     if (loop->stmt->kind == STMT_WHILE)

@@ -196,6 +196,22 @@ static bool maps_same(const TensorMap *a, const TensorMap *b) {
     return are_same;
 }
 
+// The launcher refuses a longer extent anyway, and knowing so keeps loops over tiles in 32 bits.
+static void require_extent_limit(Evaluator *ev, Sym extent) {
+    Kernel *kernel = builder(ev)->kernel;
+    for (int i = 0; i < kernel->names.count; i++) {
+        Sym fits = sym_less_equal(ev->alg, extent, sym_static((int64_t)INT32_MAX + 1));
+        if (!sym_same(extent, kernel->names.items[i]) || sym_is_static(fits))
+            continue;
+        for (int j = 0; j < kernel->requirements.count; j++)
+            if (sym_same(kernel->requirements.items[j].condition, fits))
+                return;
+        const char *text = format(ev->ctx, "%s <= 2^31, for TMA", sym_string(ev->alg, extent));
+        PUSH(ev->ctx, kernel->requirements, (Requirement){text, fits});
+        PUSH(ev->ctx, kernel->facts, fits);
+    }
+}
+
 static const TensorMap *intern_map(Evaluator *ev, TensorMap map) {
     Kernel *kernel = builder(ev)->kernel;
     for (int i = 0; i < kernel->maps.count; i++)
@@ -239,6 +255,7 @@ Tma *tma_between(Evaluator *ev, const Tensor *global, const View *view, const Vi
     for (int i = 0; i < map.rank; i++) {
         place_origin(&d, i, is_stored);
         map.extents[i] = d.dimensions.items[i].extent;
+        require_extent_limit(ev, map.extents[i]);
         map.strides[i] = d.dimensions.items[i].stride;
     }
     check_alignment(&d);

@@ -34,10 +34,14 @@ void build_alias(Expander *x, const Reg *result, const Reg *values) {
     build_value(x->b, (Op){OP_PICK, .result = result, .picks = picks}, 1, &values);
 }
 
-static void expand_sync(Expander *x, const Op *op) {
-    const Group *group = op->group;
+static void expand_fence(Expander *x, const Op *op) {
     if (op->sync.fences)
         build_asm(x->b, "fence.proxy.async.shared::cta;", 0, 0, NULL);
+}
+
+static void expand_sync(Expander *x, const Op *op) {
+    const Group *group = op->group;
+    expand_fence(x, op);
     if (sym_is(group->barrier, 0)) {
         bool is_block = group->size == x->b->kernel->threads;
         build_asm(x->b, is_block ? "bar.sync 0;" : "bar.warp.sync -1;", 0, 0, NULL);
@@ -85,6 +89,7 @@ static void expand_op(Expander *x, const Op *op) {
         if (x->b->kernel->has_async_gemms)
             expand_wait_gemms(x, op);
         break;
+    case OP_FENCE: expand_fence(x, op); break;
     case OP_TMA: expand_tma(x, op); break;
     case OP_SYNC: expand_sync(x, op); break;
     case OP_FOR: expand_for(x, op); break;

@@ -117,6 +117,7 @@ static void track_op(Tracker *t, State *state, Op *op) {
     case OP_WAIT_GEMMS: track_wait(t, state, op); break;
 
     case OP_WAIT_COPIES: state->has_unfenced_writes |= t->has_async_copies; break;
+    case OP_FENCE:
     case OP_SYNC:
         op->sync.fences |= state->has_unfenced_writes;
         state->has_unfenced_writes = false;

@@ -210,6 +210,7 @@ typedef enum {
     OP_COMMIT_GEMMS,
     OP_WAIT_GEMMS,
     OP_TMA,
+    OP_FENCE, // what a barrier does for earlier writes, before an arrival that is written in PTX
     OP_SYNC,
 } OpKind;
 

@@ -234,6 +234,7 @@ static void print_op(Printer *p, const Op *op) {
             text_printf(text, "%s%s", i ? ", " : " for ",
                         memory_name(p, op->wait.completed.items[i]));
         break;
+    case OP_FENCE: text_append(text, op->sync.fences ? "fence" : "no fence"); break;
     case OP_TMA: print_tma(p, op); break;
     case OP_SYNC:
         text_printf(text, "%s%s %d threads on barrier %s", op->sync.fences ? "fence and " : "",

@@ -94,10 +94,16 @@ static Value call_register_budget(const Call *call) {
     return (Value){VALUE_NONE};
 }
 
+static Value call_fence(const Call *call) {
+    build(builder(call->ev), (Op){.kind = OP_FENCE});
+    return (Value){VALUE_NONE};
+}
+
 const Builtin hopper_builtins[] = {
     {"issue_tma_load", "source, destination, barrier, receivers, parts", call_tma_load,
      .is_internal = true},
     {"issue_tma_store", "source, destination, adds", call_tma_store, .is_internal = true},
+    {"fence_earlier_writes", "", call_fence, .is_internal = true},
     {"set_register_budget", "count", call_register_budget, .is_internal = true},
     {0},
 };
