@@ -3,6 +3,7 @@ project(cutec VERSION 0.1.0 LANGUAGES C CXX) # CXX only links LLVM's static libr
 
 option(CUTE_WERROR "Treat warnings as errors" OFF)
 set(CUTE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(CUTE_FUZZ "Build the targets in test/fuzz for libFuzzer, which needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -27,6 +28,10 @@ endif()
 if(CUTE_SANITIZE)
   add_compile_options(-fsanitize=${CUTE_SANITIZE} -fno-sanitize-recover=all -g -O1)
   add_link_options(-fsanitize=${CUTE_SANITIZE})
+endif()
+
+if(CUTE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 foreach(folder support algebra tile frontend lower runtime runtime/sim tools examples test)

@@ -17,10 +17,12 @@ Jump *jump_open(Evaluator *ev) {
 }
 
 static void assign_result(Evaluator *ev, Jump *jump, Value value) {
-    if (jump->result)
+    if (jump->result) {
         variable_assign(ev, jump->result, value);
-    else
-        jump->result = variable_new(ev, "result", value);
+        return;
+    }
+    jump->result = variable_new(ev, "result", value);
+    jump->result->is_known = false; // on the paths that go on, it has no value yet
 }
 
 static void defer_literal(Evaluator *ev, Jump *jump) {

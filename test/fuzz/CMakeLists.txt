@@ -1,0 +1,17 @@
+# cute_fuzzer(name library...) builds name.c, which defines LLVMFuzzerTestOneInput. With CUTE_FUZZ
+# it is a libFuzzer program. Otherwise it replays the files that it is given.
+function(cute_fuzzer name)
+  add_executable(${name} ${name}.c)
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} LINKER_LANGUAGE CXX)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  target_link_options(${name} PRIVATE -Wl,--gc-sections)
+  if(CUTE_FUZZ)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name} PRIVATE replay.c)
+  endif()
+endfunction()
+
+cute_fuzzer(compiler_fuzzer cute_frontend cute_lower)
+cute_fuzzer(layout_fuzzer cute_frontend)
