@@ -23,7 +23,7 @@ MatrixAtoms matrix_atoms(Evaluator *ev, const View *view, bool stores) {
     if (view->place.memory->space != SPACE_SHARED)
         return atoms;
     Value type = type_value(view->place.type);
-    Value list = call_library(ev, "sm75", stores ? "matrix_stores" : "matrix_loads", 1, &type);
+    Value list = call_library(ev, "sm75", stores ? "_matrix_stores" : "_matrix_loads", 1, &type);
     for (int i = 0; list.kind == VALUE_TUPLE && i < list.tuple.count; i++)
         PUSH(ev->ctx, atoms, list.tuple.items[i].atom->matrix);
     return atoms;

@@ -26,7 +26,7 @@ void check_same_type(Evaluator *ev, Type source, Type destination);
 const Reg *load_view(Evaluator *ev, const View *view, const Spread *spread, const Reg *fill);
 void store_view(Evaluator *ev, const Reg *values, const Spread *spread, const View *view,
                 bool adds);
-// The library's instructions that may move this view: its `matrix_loads` or `matrix_stores`.
+// The library's instructions that may move this view: to registers, or from them.
 MatrixAtoms matrix_atoms(Evaluator *ev, const View *view, bool stores);
 
 #endif

@@ -37,10 +37,13 @@ Variable *named_variable(const Evaluator *ev, const Expr *expr) {
     return binding ? binding->variable : NULL;
 }
 
-// What a module imports is its own affair.
+// What a module imports is its own affair, as is a name that starts with an underscore. Only the
+// files of the library share those among themselves.
 static Global *exported(const Module *module, const Name *name) {
     Global *global = global_find(module, name);
-    return global && global->item && global->item->kind != ITEM_IMPORT ? global : NULL;
+    return global && global->item && global->item->kind != ITEM_IMPORT && name->text[0] != '_'
+               ? global
+               : NULL;
 }
 
 Global *prelude_global(Evaluator *ev, const Name *name) {
@@ -112,7 +115,9 @@ Value member_of(Evaluator *ev, Value value, Name *name) {
             return *field;
         hint = field_suggestion(ev, fields, name);
     } else if (value.kind == VALUE_MODULE) {
-        Global *global = exported(value.module, name);
+        bool is_trusted = ev->mode.frame->module->source->is_library;
+        Global *global =
+            is_trusted ? global_find(value.module, name) : exported(value.module, name);
         if (global)
             return global_value(ev, global);
         hint = suggestion(ev, value.module, name);

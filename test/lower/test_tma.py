@@ -1,0 +1,170 @@
+"""TMA loads and stores of ordinary views, against NumPy."""
+
+import numpy as np
+import pytest
+
+from harness.kernels import ProgramError, run_kernel
+
+THROUGH_SHARED = """
+import sm90;
+const T = f16; const TILE = (64,64); const STAGING = matrix;
+fn matrix() { return shared(T, TILE, major = 1); }
+fn plain() { return shared(T, TILE:(TILE[1],1)); }
+
+// Y takes the way in by TMA, and Z the way out. Each gets whole tiles of X, or adds them.
+kernel move(X: T[(M,N):(ldx,1)], Y: mut T[(P,Q):(ldy,1)], Z: mut T[(M,N):(ldz,1)])
+    requires ldx % 16 == 0, ldz % 16 == 0
+    grid(ceil_div(P, TILE[0]), ceil_div(Q, TILE[1])) block(64)
+{
+    let at = (block_idx.x, block_idx.y);
+    let (arriving, leaving) = (STAGING(), STAGING());
+    let pipe = sm90.pipeline(1, consumers = 64);
+    let slot = sm90.acquire(pipe, 0);
+    sm90.tma_load(local_tile(X, TILE, at), arriving, slot);
+    sm90.publish(slot);
+    sm90.receive(pipe, 0);
+    copy(arriving, local_tile(Y, TILE, at));
+    copy(local_tile(X, TILE, at), leaving);
+    sync();
+    sm90.tma_store(leaving, local_tile(Z, TILE, at));
+    sm90.commit_stores();
+    sm90.wait_stores(0);
+}
+"""
+
+
+def counting(*shape):
+    return (np.arange(np.prod(shape)) % 97 + 1).reshape(shape)
+
+
+@pytest.mark.parametrize(
+    "defines",
+    [
+        {},
+        {"TILE": "(16,128)"},
+        {"TILE": "(8,32)"},
+        {"TILE": "(24,48)"},
+        {"TILE": "(8,24)"},
+        {"TILE": "(512,16)"},
+        {"TILE": "(5,40)", "STAGING": "plain"},
+        {"TILE": "(1,512)", "STAGING": "plain"},
+        {"T": "f32", "TILE": "(16,64)"},
+        {"T": "u8", "TILE": "(16,128)"},
+        {"T": "f64", "TILE": "(8,8)"},
+    ],
+    ids=str,
+)
+def test_tiles_are_clipped_and_filled_with_zeros(defines):
+    x = counting(37, 75)
+    outcome = run_kernel(THROUGH_SHARED, defines=defines, X=x, Y=np.ones((45, 141)))
+    np.testing.assert_array_equal(outcome["Y"], np.pad(x, ((0, 8), (0, 66))))
+    np.testing.assert_array_equal(outcome["Z"], x)
+
+
+@pytest.mark.parametrize("shape", [(0, 9), (9, 0)])
+def test_an_empty_tensor_loads_as_zeros(shape):
+    outcome = run_kernel(THROUGH_SHARED, X=np.ones(shape), Y=np.ones((3, 3)))
+    assert not outcome["Y"].any()
+
+
+def test_a_store_can_add():
+    source = THROUGH_SHARED.replace("local_tile(Z, TILE, at)", "local_tile(Z, TILE, at), true")
+    x = counting(37, 75)
+    np.testing.assert_array_equal(run_kernel(source, X=x, Z=x, P=37, Q=75)["Z"], 2 * x)
+
+
+def test_a_broken_stride_is_refused_before_the_launch_with_its_numbers():
+    source = THROUGH_SHARED.replace("ldx % 16 == 0, ", "")
+    with pytest.raises(ProgramError, match="the row stride, 6932 bytes, is not a multiple of 16"):
+        run_kernel(source, M=2, N=3466, ldx=3466, P=1, Q=1)
+
+
+VIEW = """
+import sm90;
+kernel view(X: f32[{layout}], Y: mut f32[(8,32):(32,1)], i: int, j: int) grid(1) block(32) {{
+    let tile = shared(f32, (8,32), major = {major});
+    let pipe = sm90.pipeline(1, consumers = 32);
+    let slot = sm90.acquire(pipe, 0);
+    sm90.tma_load({view}, tile, slot);
+    sm90.publish(slot);
+    sm90.receive(pipe, 0);
+    copy(tile, Y);
+}}
+"""
+
+
+def window(x, row, column):
+    """The 8x32 elements of `x` from there on, with zeros where it has none."""
+    return np.pad(x, 200)[200 + row : 208 + row, 200 + column : 232 + column]
+
+
+@pytest.mark.parametrize(
+    ("layout", "shape", "major", "view", "expected"),
+    [
+        (
+            "(M,N):(1,M)",
+            (20, 50),
+            0,
+            "local_tile(X, (8,32), (i, j))",
+            lambda x, i, j: window(x, 8 * i, 32 * j),
+        ),
+        (
+            "(H,M,N):(M*N,N,1)",
+            (2, 5, 40),
+            1,
+            "local_tile(X(i,_,_), (8,32), (0, j))",
+            lambda x, i, j: window(x[i] if 0 <= i < 2 else 0 * x[0], 0, 32 * j),
+        ),
+        (
+            "(M,N):(N,1)",
+            (50, 20),
+            0,
+            "local_tile(select(X, 1, 0), (8,32), (i, j))",
+            lambda x, i, j: window(x.T, 8 * i, 32 * j),
+        ),
+        (
+            "(M,N):(N,1)",
+            (20, 64),
+            1,
+            "local_tile(composition(X, (M - 7, 40)), (8,32), (i, j))",
+            lambda x, i, j: window(x[:13, :40], 8 * i, 32 * j),
+        ),
+        (
+            "(M,N):(N,1)",
+            (40, 64),
+            1,
+            "local_tile(local_tile(X, (16,64), (1, 0)), (8,32), (i, j))",
+            lambda x, i, j: window(x[16:32], 8 * i, 32 * j),
+        ),
+    ],
+    ids=["column-major", "batch", "transposed", "bounded", "tile of a tile"],
+)
+def test_views(layout, shape, major, view, expected):
+    source = VIEW.format(layout=layout, major=major, view=view)
+    x = counting(*shape)
+    for i, j in [(0, 0), (1, 1), (2, 0), (-1, 0)]:
+        np.testing.assert_array_equal(run_kernel(source, X=x, i=i, j=j)["Y"], expected(x, i, j))
+    assert not run_kernel(source, X=x, i=2**32, j=2**27)["Y"].any()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_multicast_along_either_axis_of_a_cluster(axis):
+    source = f"""
+    import sm90;
+    kernel share(X: f32[(32,32):(32,1)], Y: mut f32[(16,32,4):(32,1,512)])
+        grid(2, 2) cluster(2, 2) block(32)
+    {{
+        let tile = shared(f32, (16,32), major = 1);
+        let pipe = sm90.pipeline(1, consumers = 32, multicast = true);
+        let slot = sm90.acquire(pipe, 0);
+        let mine = local_tile(X, (16,32), (block_idx[1 - {axis}], 0));
+        sm90.tma_load(mine, tile, slot, multicast = {axis});
+        sm90.publish(slot);
+        sm90.receive(pipe, 0);
+        copy(tile, Y(_,_,cluster_rank));
+        sm90.cluster_sync();
+    }}"""
+    x = counting(32, 32)
+    halves = [rank // 2 if axis == 0 else rank % 2 for rank in range(4)]
+    expected = np.stack([x[16 * half : 16 * half + 16] for half in halves], axis=2)
+    np.testing.assert_array_equal(run_kernel(source, X=x)["Y"], expected)
