@@ -193,10 +193,15 @@ void diagnostic_print(FILE *stream, const char *program, const Diagnostic *diagn
     diagnostic_print_as(stream, DIAGNOSTICS_AUTO, program, diagnostic);
 }
 
+// One line of a function may be wrong in several ways, for several calls.
 static bool blames_same_place(const Diagnostic *a, const Diagnostic *b) {
-    Span first = user_location(&a->where)->span;
-    Span second = user_location(&b->where)->span;
-    return first.source == second.source && first.begin == second.begin && first.end == second.end;
+    const Location *first = user_location(&a->where);
+    const Location *second = user_location(&b->where);
+    for (; first && second; first = first->caller, second = second->caller)
+        if (first->span.source != second->span.source || first->span.begin != second->span.begin ||
+            first->span.end != second->span.end)
+            return false;
+    return first == second;
 }
 
 bool errors_add(Context *ctx, Errors *errors) {
