@@ -186,6 +186,13 @@ static bool strip_symbolic_factor(Algebra *alg, AtomKind kind, Sym a, Sym diviso
 
 static Sym divide(Algebra *alg, AtomKind kind, Sym a, Sym divisor) {
     const Sym zero = sym_static(0);
+    if (!a.rest && !divisor.rest && divisor.constant < -1) { // negating either might overflow
+        int64_t left = a.constant % divisor.constant;
+        return choose(kind, sym_static(a.constant / divisor.constant - (left > 0)),
+                      sym_static(left > 0 ? left + divisor.constant : left));
+    }
+    if (sym_is(divisor, -1) && kind == ATOM_MOD)
+        return zero;
     if (!divisor.rest && divisor.constant < 0) {
         Sym result = divide(alg, kind, negate(alg, a), negate(alg, divisor));
         return kind == ATOM_DIV ? result : negate(alg, result);

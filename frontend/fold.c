@@ -79,10 +79,25 @@ static uint64_t fold_integers(Evaluator *ev, Computation computation, Type type,
     }
 }
 
+// `rounded + error`, rounded to the odd neighbour, so that a narrower type still rounds it rightly.
+static double rounded_to_odd(double rounded, double error) {
+    bool is_even = !(encode_real(TYPE(F64), rounded) & 1);
+    return is_even && fabs(error) > 0 ? nextafter(rounded, copysign(INFINITY, error)) : rounded;
+}
+
+// For types narrower than a double, whose products it holds exactly.
+static double narrow_fma(const double *inputs) {
+    double product = inputs[0] * inputs[1];
+    double sum = product + inputs[2];
+    double added = sum - product;
+    return rounded_to_odd(sum, (product - (sum - added)) + (inputs[2] - added));
+}
+
 static uint64_t fold_conversion(const Reg *input, Type type) {
     bool is_huge = input->type == TYPE(U64) && input->bits > INT64_MAX;
-    if (is_huge && type == TYPE(F32))
-        return encode_real(type, (float)input->bits);
+    uint64_t dropped = input->bits & 0x7ff; // what a double lacks of such a number
+    if (is_huge && is_float(type) && type != TYPE(F64))
+        return encode_real(type, rounded_to_odd((double)(input->bits - dropped), (double)dropped));
     if (is_float(input->type) || is_huge)
         return encode_real(type, decode_real(input->type, input->bits));
     return encode_integer(type, decode_integer(input->type, input->bits));
@@ -105,15 +120,14 @@ static uint64_t fold(Evaluator *ev, Computation computation, Type type, int coun
     for (int i = 0; i < count; i++)
         reals[i] = decode_real(operands, inputs[i]->bits);
     // A double holds the other results closely enough that a second rounding changes nothing.
-    if (computation == COMPUTE_FMA && type == TYPE(F32))
-        return encode_real(type, fmaf((float)reals[0], (float)reals[1], (float)reals[2]));
+    if (computation == COMPUTE_FMA && type != TYPE(F64))
+        return encode_real(type, narrow_fma(reals));
     return encode_real(type, fold_reals(computation, reals));
 }
 
 const Reg *compute(Evaluator *ev, Computation computation, Type type, int count,
                    const Reg *const *inputs) {
-    bool is_constant = !(computation == COMPUTE_FMA && type == TYPE(BF16)) &&
-                       !(computation == COMPUTE_BITCAST && type->bits != inputs[0]->type->bits);
+    bool is_constant = !(computation == COMPUTE_BITCAST && type->bits != inputs[0]->type->bits);
     for (int i = 0; i < count; i++)
         is_constant &= !inputs[i]->id;
     if (is_constant)

@@ -33,6 +33,9 @@ static const struct {
 LLVMValueRef shift_value(Emitter *e, LLVMOpcode shift, LLVMValueRef value, LLVMValueRef amount) {
     int bits = (int)LLVMGetIntTypeWidth(LLVMTypeOf(value));
     LLVMValueRef most = int_constant(e, bits, bits - 1);
+    // LLVM turns the test below into PTX's own, which sees only the low 32 bits of the amount.
+    if (bits == 64 && !LLVMIsAConstantInt(amount))
+        amount = call_generic(e, "llvm.umin", 2, (LLVMValueRef[]){amount, int_constant(e, 64, 64)});
     LLVMValueRef is_within = LLVMBuildICmp(e->ir, LLVMIntULE, amount, most, "");
     LLVMValueRef beyond =
         shift == LLVMAShr ? LLVMBuildAShr(e->ir, value, most, "") : int_constant(e, bits, 0);

@@ -54,6 +54,29 @@ static LLVMValueRef convert_native(Emitter *e, LLVMValueRef value, Type from, Ty
                           types, 1, &value);
 }
 
+// To f32, on the way to a narrower float. An inexact result is made odd, so that it is never taken
+// for a tie, and the two roundings give what one would.
+static LLVMValueRef round_to_odd(Emitter *e, LLVMValueRef value, Type from) {
+    LLVMBuilderRef ir = e->ir;
+    bool is_signed = from->class == CLASS_SIGNED;
+    const char *opcode = format(e->ctx, "cvt.rz.f32.%c%d",
+                                is_float(from) ? 'f'
+                                : is_signed    ? 's'
+                                               : 'u',
+                                from->bits);
+    LLVMValueRef cut = run_conversion(e, opcode, element_type(e, TYPE(F32)), 1, &value);
+    LLVMValueRef back = LLVMBuildCast(ir,
+                                      is_float(from) ? LLVMFPExt
+                                      : is_signed    ? LLVMFPToSI
+                                                     : LLVMFPToUI,
+                                      cut, LLVMTypeOf(value), "");
+    LLVMValueRef is_inexact = is_float(from) ? LLVMBuildFCmp(ir, LLVMRealONE, back, value, "")
+                                             : LLVMBuildICmp(ir, LLVMIntNE, back, value, "");
+    LLVMValueRef bits = LLVMBuildOr(ir, LLVMBuildBitCast(ir, cut, int_type(e, 32), ""),
+                                    resize(e, is_inexact, 32, false), "");
+    return LLVMBuildBitCast(ir, bits, LLVMTypeOf(cut), "");
+}
+
 // Values `index` and `index + 1` of a register of 8-bit floats, as a word of two f16.
 static LLVMValueRef widen_float8(Emitter *e, const Reg *input, int index) {
     LLVMValueRef word = reg_word(e, input, index / 4);
@@ -101,6 +124,13 @@ void emit_convert(Emitter *e, const Reg *result, const Reg *input) {
     Type to = result->type;
     Element *elements = define_reg(e, result);
     Type from = native_elements(e, input, elements);
+    // Before sm_90 there is no instruction to bf16 from anything but f32.
+    if ((from == TYPE(F64) || (is_integer(from) && from->bits >= 32)) && is_float(to) &&
+        (to->is_storage_only || to == TYPE(BF16))) {
+        for (int i = 0; i < result->count; i++)
+            elements[i].value = round_to_odd(e, elements[i].value, from);
+        from = TYPE(F32);
+    }
     bool narrows_pairs = is_float8(to) || (is_float(to) && to->bits == 16 && from == TYPE(F32) &&
                                            result->count > 1 && e->target->has.sm >= 80);
     Type step = narrows_pairs || to == TYPE(TF32) ? TYPE(F32) : to;
