@@ -166,15 +166,16 @@ static unsigned gather_to_bytes(uint64_t bits) {
     return bytes;
 }
 
+// Each thread's undefined bytes are taken from its element of `pattern`.
 static void run_with_pattern(Warp *warp, Lanes lanes, Probed *probed, unsigned count,
-                             uint64_t pattern) {
+                             const uint64_t *pattern) {
     Origin unused;
     for (unsigned i = 0; i < count; i++) {
         for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
             unsigned bytes = undefined_bytes(warp, probed[i].slot, lane, &unused);
             uint64_t mask = bytes ? spread_to_bits(bytes) : 0;
             warp->registers[probed[i].slot][lane] =
-                (probed[i].before[lane] & ~mask) | (pattern & mask);
+                (probed[i].before[lane] & ~mask) | (pattern[lane] & mask);
         }
     }
     execute(warp, lanes);
@@ -202,8 +203,14 @@ static void execute_on_undefined(Warp *warp, Lanes lanes, Lanes undefined) {
     execute(warp, lanes);
     for (unsigned i = 0; i < count; i++)
         memcpy(probed[i].after, warp->registers[probed[i].slot], sizeof *warp->registers);
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        run_with_pattern(warp, lanes, probed, count, patterns[i]);
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        uint64_t pattern[WARP_SIZE];
+        FOR_LANES (lane, ALL_LANES)
+            pattern[lane] = patterns[i];
+        run_with_pattern(warp, lanes, probed, count, pattern);
+    }
+    for (unsigned i = 0; warp->in->comparison && i < count; i++) // equality needs the other side
+        run_with_pattern(warp, lanes, probed, count, probed[i].before);
     for (unsigned i = 0; i < count; i++) {
         memcpy(warp->registers[probed[i].slot], probed[i].after, sizeof *warp->registers);
         if (probed[i].written)
