@@ -145,7 +145,17 @@ Tree complement_to_cover(Algebra *alg, Tree tile, Tree shape) {
 }
 
 Tree complement(Algebra *alg, Tree layout, Tree size) {
-    plain_layout(alg, layout, "complement");
+    require_layout(alg, layout, "complement");
+    if (keeps_inner_image(alg, layout))
+        layout = layout_innermost(layout);
+    else if (is_power_of_two(static_size(alg, layout, "the complement of a composed layout")) &&
+             try_bit_matrix(alg, layout, &(BitMatrix){0}))
+        layout = to_f2(alg, layout);
+    else
+        fail(alg->ctx,
+             "%s has no complement: its outer function moves its offsets, and it is not linear "
+             "over F2",
+             tree_string(alg, layout));
     if (size)
         return find_complement(alg, layout, checked_shape(alg, size), false);
     const bool has_axes = codomain_profile(alg, layout->layout.stride)->kind == TREE_TUPLE;

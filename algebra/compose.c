@@ -18,6 +18,8 @@ typedef struct {
 typedef struct {
     Algebra *alg;
     Tree outer, inner;
+    const char *remark;
+    Mode leaf; // of B, being cut
     Modes digits;
     Axis axes[MAX_LAYOUT_LEAVES];
     int axis_count;
@@ -31,9 +33,9 @@ typedef struct {
 } Composition;
 
 static const char *failure(const Composition *job, bool is_certain) {
-    return format(job->alg->ctx, "no layout %s %s composed with %s",
+    return format(job->alg->ctx, "no layout %s %s composed with %s%s",
                   is_certain ? "equals" : "is known to equal", tree_string(job->alg, job->outer),
-                  tree_string(job->alg, job->inner));
+                  tree_string(job->alg, job->inner), job->remark);
 }
 
 static void add_axis(Composition *job, Tree part, Tree unit) {
@@ -141,24 +143,27 @@ static const char *equality_fact(Algebra *alg, Stride a, Stride b) {
     return condition.rest ? sym_string(alg, condition) : NULL;
 }
 
-static _Noreturn void fail_ragged(Composition *job, Mode leaf, int64_t run) {
+// `rest` is what is left of the leaf, and its steps stop being linear at `run`.
+static _Noreturn void fail_ragged(Composition *job, Mode rest, int64_t run) {
     Algebra *alg = job->alg;
+    const Mode leaf = job->leaf;
     Text offsets = {.ctx = alg->ctx};
     const int64_t extent = leaf.extent.rest ? INT64_MAX : leaf.extent.constant;
     for (int64_t i = 0; i < min64(extent, SHOWN_OFFSETS); i++)
         text_printf(
             &offsets, "%s%s", i ? ", " : "",
             stride_string(alg, outer_at(job, stride_times(alg, leaf.stride, sym_static(i)))));
-    const char *fact = multiple_fact(alg, leaf.extent, sym_static(run));
-    if (!fact)
-        fact = equality_fact(alg, outer_at(job, stride_times(alg, leaf.stride, sym_static(run))),
-                             stride_times(alg, outer_at(job, leaf.stride), sym_static(run)));
-    fail_for_want_of(
-        alg, fact,
-        "%s\nsteps of %s go evenly for %" PRId64 " offsets, which does not divide their "
-        "number, %s; the offsets would be %s%s",
-        failure(job, !fact), stride_string(alg, leaf.stride), run, sym_string(alg, leaf.extent),
-        text_string(&offsets), extent > SHOWN_OFFSETS ? ", ..." : "");
+    const char *fact =
+        equality_fact(alg, outer_at(job, stride_times(alg, rest.stride, sym_static(run))),
+                      stride_times(alg, outer_at(job, rest.stride), sym_static(run)));
+    const Sym index = times(alg, sym_div(alg, leaf.extent, rest.extent), sym_static(run));
+    fail_for_want_of(alg, fact,
+                     "%s\nalong %s:%s the offsets would be %s%s\na new mode would have to start at "
+                     "index %s, which does not divide %s",
+                     failure(job, !fact), sym_string(alg, leaf.extent),
+                     stride_string(alg, leaf.stride), text_string(&offsets),
+                     extent > SHOWN_OFFSETS ? ", ..." : "", sym_string(alg, index),
+                     sym_string(alg, leaf.extent));
 }
 
 // The first count of static steps, from `run` on, whose image is not that multiple of `image`.
@@ -245,14 +250,15 @@ static Sym linear_run(Composition *job, Mode leaf, const Sym *digits, Stride ima
 
 static void explain_piece(Composition *job, Mode piece, Stride image, bool is_cut) {
     Algebra *alg = job->alg;
-    explain_step(alg, 0, "%s steps of %s, each %s in the result%s", sym_string(alg, piece.extent),
+    explain_step(alg, 0, "%s steps of %s become steps of %s%s", sym_string(alg, piece.extent),
                  stride_string(alg, piece.stride), stride_string(alg, image),
-                 is_cut ? ", and then a mode wraps" : "");
+                 is_cut ? ", until a mode wraps" : "");
 }
 
 static void compose_leaf(Composition *job, Mode leaf, Tree *shape, Tree *stride) {
     Algebra *alg = job->alg;
     const int first = job->pieces.count;
+    job->leaf = leaf;
     Mode result[MAX_LAYOUT_LEAVES];
     Sym digits[MAX_LAYOUT_LEAVES];
     for (bool is_cut = true; is_cut;) {
@@ -422,8 +428,9 @@ static void prepare(Composition *job, const Modes *leaves) {
         job->has_matrix = is_power_of_two(tree_size(alg, job->outer).constant);
 }
 
-Tree compose_layouts(Algebra *alg, Tree outer, Tree inner) {
+Tree compose_layouts(Algebra *alg, Tree outer, Tree inner, const char *remark) {
     Composition job;
+    job.remark = remark;
     job.alg = alg;
     job.outer = outer;
     job.inner = inner;

@@ -34,7 +34,7 @@ static Tree as_numbers(Algebra *alg, Tree layout) {
     if (layout->kind == TREE_COMPOSED)
         return layout_composed(alg, as_numbers(alg, layout->composed.outer),
                                layout->composed.offset, layout->composed.inner);
-    return compose_layouts(alg, make_layout(alg, layout_coshape(alg, layout)), layout);
+    return compose_layouts(alg, make_layout(alg, layout_coshape(alg, layout)), layout, "");
 }
 
 static Table image_table(Algebra *alg, Tree layout, const char *purpose) {
@@ -217,8 +217,8 @@ bool is_surjective(Algebra *alg, Tree layout, Tree size) {
     if (has_integer_strides(alg, layout) &&
         (!size || !tree_is_static(layout) || layout_range(alg, layout).low == 0))
         return decided(alg, sym_less_equal(alg, wanted, unbroken_span(alg, layout)), layout);
-    if (fills_its_size(alg, layout))
-        return decided(alg, sym_less_equal(alg, wanted, tree_size(alg, layout)), layout);
+    if (layout->kind == TREE_COMPOSED && keeps_inner_image(alg, layout))
+        return is_surjective(alg, layout_innermost(layout), size);
     if (!decided(alg,
                  sym_less_equal(alg, wanted, sym_static(static_size(alg, layout, "is_surjective"))),
                  layout))

@@ -37,14 +37,16 @@ static void invert_left(Algebra *alg, Tree layout, const Placed *placed, Modes *
         if (!holds_unless_empty(alg, modes, span, stride))
             fail_for_want_of(
                 alg, at_most_fact(alg, span, stride),
-                "found no left inverse of %s: the stride %s is below %s, which the modes "
+                "found no left inverse of %s: the stride %s %s below %s, which the modes "
                 "before it span",
-                tree_string(alg, layout), sym_string(alg, stride), sym_string(alg, span));
+                tree_string(alg, layout), sym_string(alg, stride),
+                stride.rest || span.rest ? "may be" : "is", sym_string(alg, span));
         if (!sym_known_multiple(alg, stride, step))
             fail_for_want_of(
                 alg, multiple_fact(alg, stride, step),
-                "found no left inverse of %s: the stride %s does not divide the next, %s",
-                tree_string(alg, layout), sym_string(alg, step), sym_string(alg, stride));
+                "found no left inverse of %s: the stride %s %s not divide the next, %s",
+                tree_string(alg, layout), sym_string(alg, step),
+                stride.rest || step.rest ? "may" : "does", sym_string(alg, stride));
         push_mode(alg, inverse, sym_div(alg, stride, step), integer_stride(position));
         step = stride;
         extent = modes->items[order[i]].extent;
@@ -106,13 +108,6 @@ static Tree invert_plain(Algebra *alg, Tree layout, Inversion invert) {
 
 static Tree undo_offset(Algebra *alg, Tree offset) {
     return offset->kind == TREE_F2 ? offset : tree_scale(alg, offset, sym_static(-1));
-}
-
-// A swizzle permutes each aligned block of this many offsets.
-static int64_t swizzle_block(Tree swizzle) {
-    const int bits = swizzle->swizzle.bits;
-    return bits ? (int64_t)1 << (swizzle->swizzle.base + bits + max64(-swizzle->swizzle.shift, 0))
-                : 1;
 }
 
 // `inverse o offset o undone`, without the parts that do nothing.

@@ -94,6 +94,7 @@ int tree_depth(Tree tree);
 Tree tree_take(Algebra *alg, Tree tree, int64_t begin, int64_t end);
 Tree tree_append(Algebra *alg, Tree tree, Tree mode);
 Tree tree_prepend(Algebra *alg, Tree tree, Tree mode);
+Tree tree_insert(Algebra *alg, Tree tree, int64_t index, Tree mode);
 Tree tree_replace(Algebra *alg, Tree tree, int64_t index, Tree mode);
 Tree tree_zip(Algebra *alg, Tree tree); // ((a,b),(c,d)) becomes ((a,c),(b,d))
 // The modes where `coordinate` has `_`, and those where it has not.

@@ -152,8 +152,8 @@ void explain_step(Algebra *alg, int indent_change, const char *format, ...) PRIN
 // and a negative one this line too.
 #define EXPLAIN(alg, ...) ((alg)->explanation ? explain_step(alg, __VA_ARGS__) : (void)0)
 
-// compose.c, on plain layouts.
-Tree compose_layouts(Algebra *alg, Tree outer, Tree inner);
+// compose.c, on plain layouts. In a refusal, `remark` follows the inner one.
+Tree compose_layouts(Algebra *alg, Tree outer, Tree inner, const char *remark);
 
 // complement.c: what a divide or a product sets beside `tile`. With no shape, its last mode is
 // there to be extended.
@@ -167,8 +167,10 @@ typedef struct {
 Table layout_table(Algebra *alg, Tree layout, const char *purpose);
 int64_t static_size(Algebra *alg, Tree layout, const char *purpose);
 int64_t number_at(Algebra *alg, Tree function, int64_t index);
-// Whether `layout` gives just the numbers below its size, as the structure alone shows.
-bool fills_its_size(Algebra *alg, Tree layout);
+// A swizzle permutes each aligned block of this many offsets.
+int64_t swizzle_block(Tree swizzle);
+// Whether the structure shows that the outer functions only permute the innermost layout's offsets.
+bool keeps_inner_image(Algebra *alg, Tree layout);
 int64_t swizzled(Tree swizzle, int64_t value);
 // Sorts a table and drops its repeats.
 Table distinct_offsets(Table table);

@@ -99,7 +99,7 @@ static void split_shape(Picture *picture, Tree shape, Tree *parts) {
 static void add_panel(Picture *picture, Panel panel) {
     for (int i = 0; i < panel.rows.count * panel.columns.count; i++) {
         const Cell *cell = &panel.cells[i];
-        panel.has_highlight |= cell->is_highlighted;
+
         for (int line = 0; line < 2 && cell->lines[line]; line++) {
             panel.cell_width = (int)max64(panel.cell_width, (int64_t)strlen(cell->lines[line]));
             panel.line_count = (int)max64(panel.line_count, line + 1);
@@ -120,7 +120,8 @@ static void add_panel(Picture *picture, Panel panel) {
 static Panel make_panel(Algebra *alg, const Tree *parts, const Cell *cells, bool is_transposed,
                         PictureStyle style) {
     Panel panel = {.rows = make_edge(alg, parts[is_transposed], style),
-                   .columns = make_edge(alg, parts[!is_transposed], style)};
+                   .columns = make_edge(alg, parts[!is_transposed], style),
+                   .has_highlight = style.highlight != NULL};
     const int rows = panel.rows.count;
     const int columns = panel.columns.count;
     panel.cells = NEW_ARRAY(alg->ctx, Cell, rows * columns);

@@ -169,11 +169,17 @@ static Tree insert(Algebra *alg, Tree tree, ModeRange range, Tree mode) {
 }
 
 Tree tree_append(Algebra *alg, Tree tree, Tree mode) {
-    return insert(alg, tree, (ModeRange){tree_rank(tree), tree_rank(tree)}, mode);
+    return tree_insert(alg, tree, tree_rank(tree), mode);
 }
 
 Tree tree_prepend(Algebra *alg, Tree tree, Tree mode) {
-    return insert(alg, tree, (ModeRange){0, 0}, mode);
+    return tree_insert(alg, tree, 0, mode);
+}
+
+Tree tree_insert(Algebra *alg, Tree tree, int64_t index, Tree mode) {
+    if (index != tree_rank(tree))
+        check_mode(alg, tree, index);
+    return insert(alg, tree, (ModeRange){(int)index, (int)index}, mode);
 }
 
 Tree tree_replace(Algebra *alg, Tree tree, int64_t index, Tree mode) {

@@ -167,17 +167,33 @@ static Sym extreme_offset(Algebra *alg, const Modes *modes, bool wants_high) {
     return sum;
 }
 
-bool fills_its_size(Algebra *alg, Tree layout) {
-    if (layout->kind == TREE_COMPOSED && (layout->composed.outer->kind != TREE_SWIZZLE ||
-                                          !is_zero(stride_of(layout->composed.offset)) ||
-                                          !fills_its_size(alg, layout->composed.inner)))
-        return false;
-    Tree outer = layout->kind == TREE_COMPOSED ? layout->composed.outer : NULL;
-    if (!outer)
-        return sym_same(tree_size(alg, right_inverse(alg, layout)), tree_size(alg, layout));
-    const int top =
-        outer->swizzle.base + outer->swizzle.bits + (int)max64(-outer->swizzle.shift, 0);
-    return sym_known_multiple(alg, tree_size(alg, layout), sym_static((int64_t)1 << top));
+int64_t swizzle_block(Tree swizzle) {
+    const int bits = swizzle->swizzle.bits;
+    return bits ? (int64_t)1 << (swizzle->swizzle.base + bits + max64(-swizzle->swizzle.shift, 0))
+                : 1;
+}
+
+static bool is_compact(Algebra *alg, Tree layout) {
+    return sym_same(tree_size(alg, right_inverse(alg, layout)), tree_size(alg, layout));
+}
+
+// The image must be whole blocks: some modes fill the first ones, and the rest step by blocks.
+bool keeps_inner_image(Algebra *alg, Tree layout) {
+    for (Tree inner = layout_innermost(layout); layout != inner; layout = layout->composed.inner) {
+        Modes modes;
+        coalesced_modes(alg, inner, INSIDE_ONLY, &modes);
+        if (layout->composed.outer->kind != TREE_SWIZZLE ||
+            !is_zero(stride_of(layout->composed.offset)) || modes_kind(&modes) != TREE_INTEGER)
+            return false;
+        const Sym block = sym_static(swizzle_block(layout->composed.outer));
+        for (Mode *mode = modes.items; mode < modes.items + modes.count; mode++)
+            if (sym_known_multiple(alg, mode->stride.value, block))
+                mode->extent = sym_static(1);
+        Tree low = modes_to_layout(alg, &modes);
+        if (!is_compact(alg, low) || !sym_known_multiple(alg, tree_size(alg, low), block))
+            return false;
+    }
+    return true;
 }
 
 Range layout_range(Algebra *alg, Tree layout) {
@@ -190,8 +206,8 @@ Range layout_range(Algebra *alg, Tree layout) {
         return (Range){extreme_offset(alg, &modes, false).constant,
                        extreme_offset(alg, &modes, true).constant};
     const int64_t size = static_size(alg, layout, "the range of a swizzled layout");
-    if (modes_kind(&modes) != TREE_BASIS && fills_its_size(alg, layout))
-        return (Range){0, size - 1};
+    if (layout != inner && keeps_inner_image(alg, layout))
+        return layout_range(alg, inner);
     BitMatrix matrix;
     Range range = {0, 0};
     if (is_power_of_two(size) && try_bit_matrix(alg, layout, &matrix)) {
@@ -233,9 +249,8 @@ Tree layout_coshape(Algebra *alg, Tree layout) {
     coalesced_modes(alg, inner, INSIDE_ONLY, &modes);
     if (layout == inner && modes_kind(&modes) != TREE_F2)
         return coshape_of_modes(alg, &modes, codomain_profile(alg, layout->layout.stride));
-    if (!tree_is_static(layout) && modes_kind(&modes) == TREE_INTEGER &&
-        fills_its_size(alg, layout))
-        return tree_integer(alg, tree_size(alg, layout));
+    if (layout != inner && keeps_inner_image(alg, layout))
+        return layout_coshape(alg, inner);
     const Range range = layout_range(alg, layout);
     return tree_integer(
         alg, plus(alg, sym_sub(alg, sym_static(range.high), sym_static(range.low)), sym_static(1)));

@@ -21,8 +21,8 @@ static Tree compose_by_mode(Algebra *alg, Tree layout, Tree tiler) {
     if (tiler->kind == TREE_UNDERSCORE)
         return layout;
     if (tiler->kind != TREE_TUPLE)
-        return compose_layouts(alg, layout,
-                               plain_layout(alg, tiler_layout(alg, tiler), "a mode of a tiler"));
+        return compose_layouts(
+            alg, layout, plain_layout(alg, tiler_layout(alg, tiler), "a mode of a tiler"), "");
     check_tiler_rank(alg, layout, tiler);
     Tree modes[MAX_LAYOUT_LEAVES];
     for (int i = 0; i < tiler->tuple.count; i++)
@@ -32,7 +32,7 @@ static Tree compose_by_mode(Algebra *alg, Tree layout, Tree tiler) {
 
 Tree composition(Algebra *alg, Tree outer, Tree tiler) {
     if (outer->kind == TREE_LAYOUT && tiler->kind == TREE_LAYOUT)
-        return compose_layouts(alg, outer, tiler);
+        return compose_layouts(alg, outer, tiler, "");
     if (outer->kind == TREE_COMPOSED)
         return with_innermost(alg, outer, composition(alg, layout_innermost(outer), tiler));
     Tree zero = tree_static(alg, 0);
@@ -59,10 +59,26 @@ typedef struct {
 
 typedef Halves (*Split)(Algebra *alg, Tree layout, Tree tile);
 
+static bool is_one_mode(Tree layout) {
+    return layout->layout.shape->kind == TREE_INTEGER && layout->layout.stride->kind != TREE_F2;
+}
+
+// The commonest divide, n:d by t:1, is (t, n/t):(d, t*d) with no search for gaps or carries.
+static Halves divide_one_mode(Algebra *alg, Tree layout, Tree extent) {
+    Tree stride = layout->layout.stride;
+    const Sym count =
+        sym_ceil_div(alg, settle(alg, layout->layout.shape->integer), extent->integer);
+    const Stride step =
+        sym_is(count, 1) ? static_stride(0) : stride_times(alg, stride_of(stride), extent->integer);
+    return (Halves){unchecked_layout(alg, extent, stride),
+                    unchecked_layout(alg, tree_integer(alg, count), stride_tree(alg, step))};
+}
+
 static Halves divide(Algebra *alg, Tree layout, Tree tile) {
     EXPLAIN(alg, 1, "divide %s by %s", tree_string(alg, layout), tree_string(alg, tile));
     Tree rest = complement_to_cover(alg, tile, layout->layout.shape);
-    Tree both = compose_layouts(alg, layout, tuple_of_layouts(alg, 2, (Tree[]){tile, rest}));
+    Tree both = compose_layouts(alg, layout, tuple_of_layouts(alg, 2, (Tree[]){tile, rest}),
+                                ", the tile and its complement");
     EXPLAIN(alg, -1, "= %s", tree_string(alg, both));
     const Tree *shapes = both->layout.shape->tuple.items;
     const Tree *strides = both->layout.stride->tuple.items;
@@ -72,7 +88,8 @@ static Halves divide(Algebra *alg, Tree layout, Tree tile) {
 
 static Halves multiply(Algebra *alg, Tree block, Tree tile) {
     EXPLAIN(alg, 1, "repeat %s as %s", tree_string(alg, block), tree_string(alg, tile));
-    Tree copies = compose_layouts(alg, complement_to_cover(alg, block, NULL), tile);
+    Tree copies = compose_layouts(alg, complement_to_cover(alg, block, NULL), tile,
+                                  ", which places the copies");
     EXPLAIN(alg, -1, "= %s", tree_string(alg, tuple_of_layouts(alg, 2, (Tree[]){block, copies})));
     return (Halves){block, copies};
 }
@@ -80,6 +97,9 @@ static Halves multiply(Algebra *alg, Tree block, Tree tile) {
 static Halves split_whole(Algebra *alg, Split split, Tree layout, Tree tiler) {
     if (tiler->kind == TREE_UNDERSCORE)
         return (Halves){layout, unchecked_layout(alg, tree_static(alg, 1), tree_static(alg, 0))};
+    if (split == divide && tiler->kind == TREE_INTEGER && !tiler->integer.rest &&
+        tiler->integer.constant > 0 && is_one_mode(layout) && !alg->explanation)
+        return divide_one_mode(alg, layout, tiler);
     return split(alg, layout,
                  plain_layout(alg, tiler_layout(alg, tiler), "the tile of a divide or a product"));
 }
@@ -219,9 +239,9 @@ Tree tile_to_shape(Algebra *alg, Tree block, Tree shape, Tree order) {
         if (sym_is(part, 0) || !sym_known_multiple(alg, whole, part))
             fail_for_want_of(
                 alg, multiple_fact(alg, whole, part),
-                "the block %s does not divide the shape %s: mode %d has %s and %s elements",
-                tree_string(alg, block), tree_string(alg, shape), i, sym_string(alg, part),
-                sym_string(alg, whole));
+                "the block %s %s not divide the shape %s: in mode %d their sizes are %s and %s",
+                tree_string(alg, block), whole.rest || part.rest ? "may" : "does",
+                tree_string(alg, shape), i, sym_string(alg, part), sym_string(alg, whole));
         items[i] = tree_integer(alg, sym_div(alg, whole, part));
     }
     finish_tuple(alg, counts);

@@ -194,6 +194,35 @@ static Value call_ceil_div(const Call *call) {
     return int_value(sym_ceil_div(call->ev->alg, dividend, int_argument(call, 1)));
 }
 
+static Value call_safe_div(const Call *call) {
+    Algebra *alg = call->ev->alg;
+    const Sym dividend = int_argument(call, 0);
+    const Sym divisor = int_argument(call, 1);
+    const Sym quotient = sym_div(alg, dividend, divisor);
+    const Sym is_exact = sym_equal(alg, sym_mod(alg, dividend, divisor), sym_static(0));
+    if (sym_is(is_exact, 0))
+        fail(call->ev->ctx, "%s does not divide %s", sym_string(alg, divisor),
+             sym_string(alg, dividend));
+    if (!sym_is(is_exact, 1))
+        fail(call->ev->ctx, "%s may not divide %s\n`requires %s` would supply the missing fact",
+             sym_string(alg, divisor), sym_string(alg, dividend), sym_string(alg, is_exact));
+    return int_value(quotient);
+}
+
+static Value call_elem_less(const Call *call) {
+    Algebra *alg = call->ev->alg;
+    Tree coordinate = ordered_argument(call, 0);
+    Tree shape = tree_shape(ordered_argument(call, 1));
+    Tree digits = tree_flatten(alg, idx2crd(alg, coordinate, shape));
+    shape = tree_flatten(alg, shape);
+    Sym holds = sym_static(1);
+    for (int i = 0; i < tree_rank(shape); i++)
+        holds = sym_and(
+            alg, holds,
+            sym_less(alg, tree_mode(alg, digits, i)->integer, tree_mode(alg, shape, i)->integer));
+    return bool_value(holds);
+}
+
 static Value call_round_up(const Call *call) {
     Algebra *alg = call->ev->alg;
     const Sym value = int_argument(call, 0);
@@ -260,6 +289,9 @@ const Builtin layout_builtins[] = {
     LAYOUT_ROW("inner_product", "coordinate, stride", call_inner_product,
                "The sum of the products of matching leaves."),
     LAYOUT_ROW("ceil_div", "a, b", call_ceil_div, "a / b, rounded up; for tuples, mode by mode."),
+    LAYOUT_ROW("safe_div", "a, b", call_safe_div, "a / b, which must be known to be exact."),
+    LAYOUT_ROW("elem_less", "coordinate, shape", call_elem_less,
+               "Whether each part of a coordinate is below its extent."),
     LAYOUT_ROW("round_up", "a, b", call_round_up, "The least multiple of b that is at least a."),
     LAYOUT_ROW("shape_div", "shape, divisor", call_shape_div,
                "What is left of a shape when a divisor is taken out of its first leaves."),

@@ -42,9 +42,15 @@ typedef struct {
     int64_t *numbers;
 } ModeNumbers;
 
+static Tree select_modes(Algebra *alg, Tree tree, const void *how) {
+    const ModeNumbers *modes = how;
+    return tree_select(alg, tree, modes->count, modes->numbers);
+}
+
 static Value by_numbers(const Call *call, Rearrangement rearrange) {
     // One tuple may stand for the whole list.
-    const bool is_tuple = call->count == 2 && call->arguments[1].value.kind == VALUE_TUPLE;
+    const bool is_tuple = rearrange == select_modes && call->count == 2 &&
+                          call->arguments[1].value.kind == VALUE_TUPLE;
     ModeNumbers modes = {is_tuple ? call->arguments[1].value.tuple.count : call->count - 1, NULL};
     modes.numbers = NEW_ARRAY(call->ev->ctx, int64_t, modes.count);
     for (int i = 0; i < modes.count; i++)
@@ -52,11 +58,6 @@ static Value by_numbers(const Call *call, Rearrangement rearrange) {
                                ? as_static_int(call->ev, call->arguments[1].value.tuple.items[i])
                                : static_argument(call, i + 1);
     return rearranged(call, rearrange, &modes);
-}
-
-static Tree select_modes(Algebra *alg, Tree tree, const void *how) {
-    const ModeNumbers *modes = how;
-    return tree_select(alg, tree, modes->count, modes->numbers);
 }
 
 static Tree take_modes(Algebra *alg, Tree tree, const void *how) {
@@ -74,6 +75,24 @@ static Tree flatten_modes(Algebra *alg, Tree tree, const void *unused) {
     return tree_flatten(alg, tree);
 }
 
+static Tree remove_mode(Algebra *alg, Tree tree, const void *how) {
+    const int64_t removed = ((const ModeNumbers *)how)->numbers[0];
+    tree_mode(alg, tree, removed);
+    int64_t *kept = NEW_ARRAY(algebra_context(alg), int64_t, tree_rank(tree));
+    for (int i = 0; i < tree_rank(tree); i++)
+        kept[i] = i + (i >= removed);
+    return tree_select(alg, tree, tree_rank(tree) - 1, kept);
+}
+
+static Tree unwrap_modes(Algebra *alg, Tree tree, const void *unused) {
+    (void)unused;
+    while (tree_shape(tree)->kind == TREE_TUPLE && tree_rank(tree) == 1)
+        tree = tree_mode(alg, tree, 0);
+    return tree;
+}
+
+CALL_THROUGH(by_numbers, remove_mode)
+CALL_THROUGH(by_numbers, unwrap_modes)
 CALL_THROUGH(by_numbers, select_modes)
 CALL_THROUGH(by_numbers, take_modes)
 CALL_THROUGH(by_numbers, group_modes)
@@ -115,11 +134,13 @@ static Value with_new_mode(const Call *call, Tree (*insert)(Algebra *, Tree, Tre
 CALL_THROUGH(with_new_mode, tree_append)
 CALL_THROUGH(with_new_mode, tree_prepend)
 
-static Value call_replace(const Call *call) {
+static Value at_index(const Call *call, Tree (*put)(Algebra *, Tree, int64_t, Tree)) {
     Tree tree = tree_argument(call, 0);
     const int64_t index = static_argument(call, 1);
-    return tree_value(call->ev, tree_replace(call->ev->alg, tree, index, tree_argument(call, 2)));
+    return tree_value(call->ev, put(call->ev->alg, tree, index, tree_argument(call, 2)));
 }
+CALL_THROUGH(at_index, tree_insert)
+CALL_THROUGH(at_index, tree_replace)
 
 static bool is_layout_or_tensor(Value value) {
     return value.kind == VALUE_TENSOR || (value.kind == VALUE_TREE && tree_is_layout(value.tree));
@@ -193,7 +214,11 @@ const Builtin layout_mode_builtins[] = {
                "A tuple or a layout with one more mode at its end."),
     LAYOUT_ROW("prepend", "x, mode", call_tree_prepend,
                "A tuple or a layout with one more mode at its start."),
-    LAYOUT_ROW("replace", "x, index, mode", call_replace,
+    LAYOUT_ROW("insert", "x, index, mode", call_tree_insert,
+               "A tuple or a layout with one more mode, which gets this index."),
+    LAYOUT_ROW("remove", "x, index", call_remove_mode, "x without one of its modes."),
+    LAYOUT_ROW("unwrap", "x", call_unwrap_modes, "x without the tuples of one mode around it."),
+    LAYOUT_ROW("replace", "x, index, mode", call_tree_replace,
                "A tuple or a layout with one mode replaced."),
     LAYOUT_ROW("slice", "x, coordinate", call_slice,
                "The modes where the coordinate has _. A tensor also moves to the rest of it."),

@@ -84,7 +84,8 @@ PROPERTY(composition_with_coordinates, 3000) {
 static Tree any_layout(void) {
     Tree layout = random_layout((Style)pick(COMPACT, XOR), 4);
     return pick(0, 2) ? layout
-                      : randomly_wrapped(random_layout(pick(0, 1) ? BINARY : XOR, 3), true);
+                      : randomly_wrapped(
+                            random_layout(pick(0, 2) ? (Style)pick(BINARY, XOR) : PADDED, 3), true);
 }
 
 PROPERTY(evaluation_slices_and_cosize, 3000) {
@@ -155,6 +156,8 @@ PROPERTY(filter_sort_and_nullspace, 2000) {
 PROPERTY(complement_is_ordered_and_disjoint, 3000) {
     const Style style = (Style)pick(COMPACT, XOR);
     Tree layout = random_layout(style, 3);
+    if (style == BINARY && pick(0, 1))
+        layout = composition(alg, random_swizzle(), layout);
     const int64_t size = pick(1, 200);
     Tree rest = try_binary(complement, layout, integer(size));
     REQUIRE(rest || (style != COMPACT && style != PADDED), "%s", context.error.message);
@@ -162,8 +165,17 @@ PROPERTY(complement_is_ordered_and_disjoint, 3000) {
         return;
     for (int64_t i = 1; i < size_of(rest); i++)
         REQUIRE(at(rest, i - 1) < at(rest, i), "%s does not rise", SHOW(rest));
-    require_distinct_offsets(
-        make_layout_of_modes(alg, 2, (Tree[]){layout_filter(alg, layout, NULL), rest}));
+    const bool is_xor = strchr(SHOW(rest), 'F');
+    static bool is_taken[MOST_OFFSETS];
+    memset(is_taken, 0, sizeof is_taken);
+    layout = layout_filter(alg, layout, NULL);
+    for (int64_t i = 0; i < size_of(layout) * size_of(rest); i++) {
+        const int64_t low = at(layout, i % size_of(layout));
+        const int64_t high = at(rest, i / size_of(layout));
+        bool *taken = &is_taken[is_xor ? low ^ high : low + high];
+        REQUIRE(!*taken, "%s overlaps its complement, %s", SHOW(layout), SHOW(rest));
+        *taken = true;
+    }
 }
 
 PROPERTY(divides_reach_every_element, 3000) {

@@ -4,3 +4,6 @@ add_executable(measure measure.c)
 
 add_executable(launch_overhead launch_overhead.c)
 target_link_libraries(launch_overhead PRIVATE cutert mock_driver)
+
+add_executable(algebra_speed algebra_speed.c)
+target_link_libraries(algebra_speed PRIVATE cute_frontend m)
