@@ -53,7 +53,7 @@ def test_wmma():
 
 
 def test_mma():
-    for kernel in kernels_of("cute_warp", "mma_", 31):
+    for kernel in kernels_of("cute_warp", "mma_", 30):
         check_atom("cute_warp", kernel, list(map(int, kernel.split("_")[2].split("x"))))
 
 
