@@ -5,6 +5,12 @@
 
 #include <stdlib.h>
 
+void require_plain(Evaluator *ev, const Tensor *tensor) {
+    if (tensor->gather)
+        fail(ev->ctx, "a gather can only be loaded, copied, or used as indices\n"
+                      "take the view of the tensor or of its indices, and gather after that");
+}
+
 void require_writable(Evaluator *ev, const Tensor *tensor) {
     const Memory *memory = tensor->place.memory;
     if (!memory)

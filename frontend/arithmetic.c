@@ -63,7 +63,7 @@ static const Computation operator_computations[] = {
     [OPERATOR_MAX] = COMPUTE_MAX,
 };
 
-static void check_domain(Evaluator *ev, Computation computation, Type type) {
+void check_domain(Evaluator *ev, Computation computation, Type type) {
     int class = is_float(type) ? ON_FLOATS : is_integer(type) ? ON_INTEGERS : ON_BOOLS;
     if (type->is_storage_only)
         fail(ev->ctx, "%s is for storage, and has no arithmetic\nconvert it first, as in %s(x)",
@@ -95,7 +95,7 @@ static Sym kept_small(Evaluator *ev, Sym value) {
     return variable;
 }
 
-static Value symbolic_result(Evaluator *ev, Computation computation, Type type, Sym a, Sym b) {
+Sym compute_symbolic(Evaluator *ev, Computation computation, Sym a, Sym b) {
     Algebra *alg = ev->alg;
     Sym result;
     if (computations[computation].symbolic)
@@ -104,7 +104,11 @@ static Value symbolic_result(Evaluator *ev, Computation computation, Type type, 
         result = sym_sub(alg, sym_static(0), a);
     else
         result = sym_max(alg, a, sym_sub(alg, sym_static(0), a));
-    result = kept_small(ev, result);
+    return kept_small(ev, result);
+}
+
+static Value symbolic_result(Evaluator *ev, Computation computation, Type type, Sym a, Sym b) {
+    Sym result = compute_symbolic(ev, computation, a, b);
     return is_comparison(computation) || type == TYPE(BOOL) ? bool_value(result)
                                                             : int_value(result);
 }
@@ -151,9 +155,11 @@ static bool is_elementwise_operand(Value value) {
     return is_scalar(value) || value.kind == VALUE_FRAGMENT || value.kind == VALUE_TENSOR;
 }
 
-static bool widens_exactly(Value value) {
-    return value.kind == VALUE_NUMBER && is_integer(value.number.reg->type) &&
-           value.number.reg->type != TYPE(U64);
+// Comparing cannot wrap, so any integer compares with an `int`.
+static bool widens_to_meet(Evaluator *ev, Value value, Value other) {
+    Type type = natural_type(ev, value);
+    return (value.kind == VALUE_NUMBER || value.kind == VALUE_FRAGMENT) && is_integer(type) &&
+           type != TYPE(U64) && type != TYPE(INT) && natural_type(ev, other) == TYPE(INT);
 }
 
 static Value concatenate(Evaluator *ev, Value a, Value b) {
@@ -192,10 +198,9 @@ Value arithmetic(Evaluator *ev, Operator operation, Value a, Value b) {
     Computation computation = operator_computations[operation];
     bool is_turned = operation == OPERATOR_GREATER || operation == OPERATOR_GREATER_EQUAL;
     Value operands[] = {is_turned ? b : a, is_turned ? a : b};
-    // Comparing cannot wrap, so any integer compares with an `int`.
     for (int i = 0; i < 2 && is_comparison(computation); i++)
-        if (widens_exactly(operands[i]) && operands[1 - i].kind == VALUE_INT)
-            operands[i] = int_value(widen_to_int(ev, operands[i]));
+        if (widens_to_meet(ev, operands[i], operands[1 - i]))
+            operands[i] = convert(ev, operands[i], TYPE(INT));
     return elementwise(ev, computation, 2, operands);
 }
 

@@ -1,7 +1,9 @@
 // Calls: matching arguments to parameters, inlining functions, and applying values to coordinates.
 #include "frontend/builtins/layout.h"
 #include "frontend/control.h"
+#include "frontend/gather.h"
 #include "frontend/number.h"
+#include "frontend/reshape.h"
 #include "frontend/tensor.h"
 
 #include <string.h>
@@ -189,12 +191,17 @@ static Value apply(Evaluator *ev, Value callee, Actuals actuals) {
     }
     if (callee.kind == VALUE_ATOM)
         return atom_call(ev, callee.atom, actuals.count, values);
+    if (callee.kind == VALUE_FRAGMENT)
+        return slice_fragment(ev, callee, actuals.count, values);
+    Value indices = {VALUE_TUPLE, .tuple = {actuals.count, values, NULL}};
+    if (callee.kind == VALUE_TENSOR && has_tile_of_indices(indices))
+        return tensor_value(
+            gather_new(ev, callee.tensor, actuals.count == 1 ? values[0] : indices));
     if (callee.kind == VALUE_TENSOR ||
         (callee.kind == VALUE_TREE &&
          (tree_is_layout(callee.tree) || layout_innermost(callee.tree)->kind == TREE_SWIZZLE)))
         return apply_value(ev, is_lex_here(ev), callee, coordinate_of(ev, actuals.count, values));
-    fail(ev->ctx, "cannot call %s%s", value_description(ev, callee),
-         callee.kind == VALUE_FRAGMENT ? "\nvalues(f) is a thread's own part of a fragment" : "");
+    fail(ev->ctx, "cannot call %s", value_description(ev, callee));
 }
 
 static bool has_signature(Value callee) {
@@ -209,8 +216,9 @@ static Value call_actuals(Evaluator *ev, Value callee, Actuals actuals) {
     if (callee.kind == VALUE_FUNCTION)
         return call_function(ev, callee, actuals);
     const Builtin *builtin = callee.builtin.entry;
-    return builtin->call(&(Call){ev, builtin, callee.builtin.is_lex, ev->ctx->where.span,
-                                 actuals.items, actuals.count});
+    Call call = {ev,           builtin, callee.builtin.is_lex, ev->ctx->where.span, actuals.items,
+                 actuals.count};
+    return reshapes_fragment(&call) ? reshape_call(&call) : builtin->call(&call);
 }
 
 Value evaluate_call(Evaluator *ev, const Expr *call) {

@@ -50,10 +50,11 @@ typedef struct Binding {
 // The threads that run the code being evaluated.
 typedef struct {
     Group group;
-    int first;     // within the block, of the first such group
-    int count;     // of groups side by side, as `threads a..b step n` makes
-    Sym index;     // among them
-    Sym own_index; // among those of the innermost `threads`
+    int first;       // within the block, of the first such group
+    int count;       // of groups side by side, as `threads a..b step n` makes
+    Sym index;       // among them
+    Sym own_index;   // among those of the innermost `threads`
+    Memory *scratch; // for the compiler's own exchanges, with a slice for each group
 } GroupScope;
 
 // A hardware barrier, given to the groups of `size` threads from `first` on.

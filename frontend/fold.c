@@ -1,5 +1,6 @@
 // Computes on constants what the GPU would compute.
 #include "frontend/evaluator.h"
+#include "frontend/formulas.h"
 #include "frontend/number.h"
 
 #include <math.h>
@@ -132,5 +133,8 @@ const Reg *compute(Evaluator *ev, Computation computation, Type type, int count,
         is_constant &= !inputs[i]->id;
     if (is_constant)
         return constant_new(ev->ctx, type, fold(ev, computation, type, count, inputs));
-    return build_compute(builder(ev), computation, type, count, inputs);
+    if (computation == COMPUTE_SELECT && !inputs[0]->id)
+        return inputs[inputs[0]->bits ? 1 : 2];
+    const Reg *symbolic = compute_on_formulas(ev, computation, type, count, inputs);
+    return symbolic ? symbolic : build_compute(builder(ev), computation, type, count, inputs);
 }

@@ -2,6 +2,8 @@
 #include "frontend/fragment.h"
 
 #include "frontend/evaluator.h"
+#include "frontend/formulas.h"
+#include "frontend/gather.h"
 #include "frontend/number.h"
 #include "frontend/tensor.h"
 
@@ -16,6 +18,34 @@ const Spread *group_spread(Evaluator *ev, TileShape shape, Tree tv) {
         fail(ev->ctx, "the thread-value layout %s needs %d threads, and the group has %d",
              tree_string(ev->alg, tv), (int)digits_count(spread.threads), current_group(ev)->size);
     return CLONE(ev->ctx, Spread, &spread);
+}
+
+const Spread *default_spread(Evaluator *ev, const Tensor *tensor) {
+    const Spread *imposed = gather_spread(ev, tensor);
+    if (imposed)
+        return imposed;
+    Spread spread = spread_default(ev->ctx, tile_shape_of(ev->alg, tensor->layout),
+                                   tensor_contiguous_mode(ev, tensor), tensor->place.type->bits,
+                                   current_group(ev)->size);
+    return CLONE(ev->ctx, Spread, &spread);
+}
+
+int spread_contiguous_mode(const Spread *spread) {
+    const Digits lists[] = {spread->values, spread->threads};
+    for (int list = 0; list < 2; list++)
+        for (int i = 0; i < lists[list].count; i++)
+            if (lists[list].items[i].step == 1)
+                return lists[list].items[i].mode;
+    return 0;
+}
+
+Value coordinate_fragment(Evaluator *ev, const Spread *spread, int mode) {
+    int count = spread_values(ev->ctx, spread);
+    Sym first = own_point(ev, spread, 0).at[mode];
+    Sym *formulas = NEW_ARRAY(ev->ctx, Sym, count);
+    for (int i = 0; i < count; i++)
+        formulas[i] = sym_add(ev->alg, first, sym_static(digits_point(spread->values, i).at[mode]));
+    return fragment_value(ev, reg_from_formulas(ev, TYPE(INT), count, formulas), spread);
 }
 
 MatrixAtoms matrix_atoms(Evaluator *ev, const View *view, bool stores) {
@@ -80,9 +110,8 @@ const Spread *broadcast_spread(Evaluator *ev, TileShape shape, const Spread *spr
 }
 
 static Fragment load_like(Evaluator *ev, const Tensor *tensor, const Spread *wanted) {
-    const View *view = tensor_view(ev, tensor);
-    const Spread *spread = broadcast_spread(ev, view->shape, wanted);
-    return (Fragment){load_view(ev, view, spread, NULL), spread, current_group(ev)};
+    const Spread *spread = broadcast_spread(ev, tile_shape_of(ev->alg, tensor->layout), wanted);
+    return (Fragment){load_tile(ev, tensor, spread, NULL), spread, current_group(ev)};
 }
 
 Value fragment_like(Evaluator *ev, Value value, const Spread *spread) {
@@ -100,19 +129,68 @@ Value fragment_like(Evaluator *ev, Value value, const Spread *spread) {
              tile_shape_string(ev->alg, held.spread->shape), spread_string(ev->alg, held.spread),
              tile_shape_string(ev->alg, spread->shape), spread_string(ev->alg, spread));
     int count = spread_values(ev->ctx, spread);
-    return fragment_value(ev, build_pick_from(builder(ev), held.values, count, sources), spread);
+    return fragment_value(ev, pick_values(ev, held.values, count, sources), spread);
+}
+
+// The thread digits of both, where at most one of them moves at each digit. False if they clash.
+static bool merge_threads(Context *ctx, Digits a, Digits b, Digits *merged) {
+    while (a.count && b.count) {
+        Digit digit = a.items[0].step ? a.items[0] : b.items[0];
+        digit.extent =
+            a.items[0].extent < b.items[0].extent ? a.items[0].extent : b.items[0].extent;
+        if (a.items[0].extent % digit.extent || b.items[0].extent % digit.extent)
+            return false;
+        digits_append(ctx, merged, digit);
+        a = digits_above(ctx, a, digit.extent);
+        b = digits_above(ctx, b, digit.extent);
+    }
+    return !a.count && !b.count;
+}
+
+// `a`, with the modes that only `b` spans, as a column and a row make a matrix.
+static const Spread *widened(Evaluator *ev, const Spread *a, const Spread *b) {
+    Spread extra = *b;
+    Spread wide = {.shape = a->shape};
+    for (int mode = 0; mode < a->shape.rank && a->shape.rank == b->shape.rank; mode++) {
+        if (a->shape.extents[mode] == 1)
+            wide.shape.extents[mode] = b->shape.extents[mode];
+        else
+            extra = spread_collapse(ev->ctx, &extra, mode);
+    }
+    if (tile_shape_same(wide.shape, a->shape))
+        return a;
+    digits_extend(ev->ctx, &wide.values, extra.values);
+    digits_extend(ev->ctx, &wide.values, a->values);
+    if (!merge_threads(ev->ctx, a->threads, extra.threads, &wide.threads) ||
+        !spread_match(ev->ctx, a, &wide) || !spread_match(ev->ctx, b, &wide))
+        fail(ev->ctx,
+             "the threads do not hold the elements that they need\n"
+             "they hold the tile %s as %s\nthey hold the tile %s as %s\n"
+             "load both with 'like = fragment', or move them between threads with relayout",
+             tile_shape_string(ev->alg, a->shape), spread_string(ev->alg, a),
+             tile_shape_string(ev->alg, b->shape), spread_string(ev->alg, b));
+    return CLONE(ev->ctx, Spread, &wide);
 }
 
 const Spread *common_spread(Evaluator *ev, int count, const Value *operands) {
     const Spread *largest = NULL;
     bool has_tensor = false;
+    int64_t most = 0;
     for (int i = 0; i < count; i++) {
         has_tensor |= operands[i].kind == VALUE_TENSOR;
-        const Spread *spread =
-            operands[i].kind == VALUE_FRAGMENT ? as_fragment(ev, operands[i]).spread : NULL;
-        if (spread && (!largest || tile_size(spread->shape) > tile_size(largest->shape)))
-            largest = spread;
+        if (operands[i].kind != VALUE_FRAGMENT)
+            continue;
+        // A constant fits any layout, so it gives way to another fragment of its size.
+        Fragment fragment = as_fragment(ev, operands[i]);
+        int64_t claim = 2 * tile_size(fragment.spread->shape) + (fragment.values->id != 0);
+        if (claim > most) {
+            most = claim;
+            largest = fragment.spread;
+        }
     }
+    for (int i = 0; i < count; i++)
+        if (operands[i].kind == VALUE_FRAGMENT)
+            largest = widened(ev, largest, operands[i].fragment.spread);
     if (has_tensor && !largest)
         fail(ev->ctx, "arithmetic works on numbers and fragments, and a tensor is memory\n"
                       "read an element with t(i), or the whole tile with load(t)");

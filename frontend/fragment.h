@@ -11,10 +11,16 @@ Value fragment_value(Evaluator *ev, const Reg *values, const Spread *spread);
 Value fragment_like(Evaluator *ev, Value value, const Spread *spread);
 // From a thread-value layout, which must not need more threads than the group has.
 const Spread *group_spread(Evaluator *ev, TileShape shape, Tree tv);
+// The one that `load` gives a tensor.
+const Spread *default_spread(Evaluator *ev, const Tensor *tensor);
+// The mode along which a thread's values lie side by side, or else its neighbours'.
+int spread_contiguous_mode(const Spread *spread);
+Value coordinate_fragment(Evaluator *ev, const Spread *spread, int mode);
 // The part of `spread` that holds a tile of `shape`, whose modes of size 1 broadcast to it.
 const Spread *broadcast_spread(Evaluator *ev, TileShape shape, const Spread *spread);
 
-// An elementwise operation works in the spread of its largest fragment, or in none on scalars.
+// An elementwise operation works in the spread that its fragments broadcast to; on scalars, in
+// none.
 const Spread *common_spread(Evaluator *ev, int count, const Value *operands);
 const Reg *operand_values(Evaluator *ev, Value operand, Type type, const Spread *spread);
 Value elementwise_result(Evaluator *ev, const Reg *values, const Spread *spread);

@@ -2,6 +2,7 @@
 #include "frontend/number.h"
 
 #include "frontend/evaluator.h"
+#include "frontend/formulas.h"
 #include "frontend/fragment.h"
 #include "frontend/tensor.h"
 
@@ -40,24 +41,11 @@ Type common_type(Evaluator *ev, int count, const Value *operands) {
     return common ? common : has_float ? TYPE(F32) : TYPE(INT);
 }
 
-static Sym symbolic(Evaluator *ev, const Reg *reg, const char *name) {
-    if (!reg->id && reg->type == TYPE(U64) && reg->bits > INT64_MAX)
-        fail(ev->ctx, "%s does not fit an int", constant_string(ev->ctx, reg->type, reg->bits));
-    if (!reg->id)
-        return sym_static(decode_integer(reg->type, reg->bits));
-    Builder *b = builder(ev);
-    Range range = type_range(reg->type);
-    name = format(ev->ctx, "%s.%d", name, reg->id);
-    Sym variable = sym_variable(ev->alg, name, sym_static(range.low), sym_static(range.high), NULL);
-    build_value(b, (Op){OP_TO_INT, .variable = variable}, 1, &reg);
-    return variable;
-}
-
 Value named_scalar_value(Evaluator *ev, const Reg *reg, const char *name) {
     if (reg->type == TYPE(INT))
-        return int_value(symbolic(ev, reg, name));
+        return int_value(variable_for(ev, reg, name));
     if (reg->type == TYPE(BOOL))
-        return bool_value(symbolic(ev, reg, name));
+        return bool_value(variable_for(ev, reg, name));
     return (Value){VALUE_NUMBER, .number = {reg, NULL}};
 }
 
@@ -66,13 +54,11 @@ Value scalar_value(Evaluator *ev, const Reg *reg) {
 }
 
 Sym widen_to_int(Evaluator *ev, Value value) {
-    return value.number.as_int ? *value.number.as_int : symbolic(ev, value.number.reg, "index");
+    return value.number.as_int ? *value.number.as_int : variable_for(ev, value.number.reg, "index");
 }
 
 static const Reg *from_int(Evaluator *ev, Sym integer, Type type) {
-    if (sym_is_static(integer))
-        return constant_new(ev->ctx, type, encode_integer(type, integer.constant));
-    return build_from_int(builder(ev), type, integer);
+    return reg_from_formulas(ev, type, 1, &integer);
 }
 
 static bool always_fits(Evaluator *ev, Sym integer, Type type) {
@@ -83,6 +69,12 @@ static bool always_fits(Evaluator *ev, Sym integer, Type type) {
 static const Reg *convert_reg(Evaluator *ev, const Reg *reg, Type type) {
     if (reg->type == type)
         return reg;
+    if (reg->id && type == TYPE(INT) && !is_float(reg->type) && reg->type != TYPE(U64))
+        reg = with_formulas(ev, reg);
+    if (reg->formulas && is_integer(type) && formulas_fit(ev, reg, type))
+        return reg_from_formulas(ev, type, reg->count, reg->formulas);
+    if (reg->formulas && reg->type == TYPE(INT) && formulas_fit(ev, reg, TYPE(I32)))
+        reg = reg_from_formulas(ev, TYPE(I32), reg->count, reg->formulas);
     Type ends[] = {reg->type, type};
     for (int i = 0; i < 2 && reg->id; i++)
         if (ends[i] != TYPE(TF32) || i == 1)
@@ -139,7 +131,9 @@ const Reg *coerce(Evaluator *ev, Value value, Type type) {
     if (value.kind != VALUE_NUMBER && value.kind != VALUE_FRAGMENT)
         refuse_coercion(ev, value, type);
     const Reg *reg = value.kind == VALUE_NUMBER ? value.number.reg : as_fragment(ev, value).values;
-    if (reg->type != type && !(reg->type == TYPE(INT) && is_float(type)))
+    bool adapts = reg->type == TYPE(INT) &&
+                  (is_float(type) || (is_integer(type) && formulas_fit(ev, reg, type)));
+    if (reg->type != type && !adapts)
         refuse_coercion(ev, value, type);
     return convert_reg(ev, reg, type);
 }

@@ -24,6 +24,10 @@ Value convert(Evaluator *ev, Value value, Type type);
 // arithmetic.c
 Value arithmetic(Evaluator *ev, Operator operation, Value a, Value b);
 Value unary_arithmetic(Evaluator *ev, Operator operation, Value operand);
+// Fails unless the computation applies to the type.
+void check_domain(Evaluator *ev, Computation computation, Type type);
+// On `int`s or bools. A unary computation ignores `b`.
+Sym compute_symbolic(Evaluator *ev, Computation computation, Sym a, Sym b);
 // Applies a computation to numbers, fragments and tensors, in their common type and layout.
 Value elementwise(Evaluator *ev, Computation computation, int count, const Value *operands);
 // Whether `a * factor` is a product of typed floats, which a sum then fuses with.

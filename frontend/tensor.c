@@ -24,6 +24,7 @@ const Tensor *tensor_new(Evaluator *ev, Memory *memory, Tree layout) {
 }
 
 static Tensor *derive(Evaluator *ev, const Tensor *parent, Tree layout, Derivation derivation) {
+    require_plain(ev, parent);
     derivation.parent = parent;
     derivation.depth = parent->derivation ? parent->derivation->depth + 1 : 1;
     if (derivation.depth > DERIVATION_LIMIT)
@@ -287,6 +288,7 @@ static Syms essential_margins(Algebra *alg, Syms margins) {
 
 Place tensor_locate(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms *margins) {
     Algebra *alg = ev->alg;
+    require_plain(ev, tensor);
     Place place = tensor->place;
     place.offset =
         sym_add(alg, place.offset, offset_of(ev, layout_apply(alg, tensor->layout, coordinate)));
@@ -350,6 +352,7 @@ static void check_whole_elements(Evaluator *ev, const Tensor *tensor, int leaf, 
 
 const Tensor *tensor_recast(Evaluator *ev, const Tensor *tensor, Type type) {
     Algebra *alg = ev->alg;
+    require_plain(ev, tensor);
     int from = tensor->place.type->bits;
     Tensor *result = CLONE(ev->ctx, Tensor, tensor);
     if (type->bits != from) {

@@ -8,12 +8,14 @@
 #include "frontend/value.h"
 
 typedef struct Derivation Derivation;
+typedef struct Gather Gather;
 
 struct Tensor {
     Place place; // where the layout's offsets count from; no memory, for static data
     Tree layout;
     const Derivation *derivation; // NULL for a whole allocation or parameter
     const Tuple *data;            // static data; with neither this nor memory, it counts 0, 1, 2...
+    const Gather *gather; // if it was indexed by tiles; the layout then gives only its shape
 };
 
 const Tensor *tensor_new(Evaluator *ev, Memory *memory, Tree layout);
@@ -36,6 +38,8 @@ const Tensor *tensor_recast(Evaluator *ev, const Tensor *tensor, Type type);
 Place tensor_locate(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms *margins);
 Value tensor_read(Evaluator *ev, const Tensor *tensor, Tree coordinate);
 void tensor_write(Evaluator *ev, const Tensor *tensor, Tree coordinate, Value value);
+// Fails for a gather.
+void require_plain(Evaluator *ev, const Tensor *tensor);
 void require_writable(Evaluator *ev, const Tensor *tensor);
 // All elements of a thread's own tensor, in order.
 const Reg *tensor_read_all(Evaluator *ev, const Tensor *tensor);

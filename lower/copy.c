@@ -129,6 +129,9 @@ static void move_tile(Mover *m) {
     Sym is_whole = sym_and(x->alg, m->vector.is_aligned, is_interior(x, m->transfer.view));
     bool skips_test =
         x->is_past_split && !sym_is(is_whole, 1) && !sym_is(is_interior(x, m->transfer.view), 1);
+    // A lone vector's guard is the same test.
+    skips_test |=
+        m->transfer.count == m->vector.width && !sym_is(is_interior(x, m->transfer.view), 1);
     build_choice(x, skips_test ? sym_static(0) : is_whole, move_interior, move_edge, m);
 }
 

@@ -91,7 +91,9 @@ static void copy_edge(void *copy) {
 static void copy_aligned(void *argument) {
     AsyncCopy *copy = argument;
     Sym is_whole = is_interior(copy->x, copy->op->copy.source);
-    if (copy->x->is_past_split && !sym_is_static(is_whole))
+    bool is_lone = digits_count(copy->op->copy.spread->values) == copy->vector.width &&
+                   copy->vector.cut == CUT_NEVER;
+    if ((copy->x->is_past_split || is_lone) && !sym_is_static(is_whole))
         is_whole = sym_static(0);
     bool can_cut = copy->vector.cut == CUT_NEVER ||
                    (copy->vector.cut == CUT_TAIL && copy->op->copy.source->place.type->bits >= 8);

@@ -46,7 +46,9 @@ static void survey_region(Survey *survey, Region region) {
         survey->has_loop |= op->kind == OP_FOR || op->kind == OP_LOOP;
         if (op->kind == OP_DEFINE || op->kind == OP_TO_INT)
             PUSH(survey->x->ctx, survey->inner, op->variable);
-        if (op->kind == OP_LOAD || op->kind == OP_STORE || op->kind == OP_COPY_ASYNC) {
+        // A gather's views differ from thread to thread, so they cannot decide where a loop ends.
+        if ((op->kind == OP_LOAD || op->kind == OP_STORE || op->kind == OP_COPY_ASYNC) &&
+            op->group->size > 1) {
             survey_view(survey, op->copy.source);
             survey_view(survey, op->copy.destination);
         }

@@ -32,15 +32,9 @@ Share share_of(Algebra *alg, const Group *group, const Spread *spread, bool stor
     Sym thread = group->thread;
     Share share = {alg, spread, digits_sym_point(alg, spread->threads, thread),
                    sym_less(alg, thread, sym_static(digits_count(spread->threads)))};
-    int64_t weight = 1;
-    for (int i = 0; stores && i < spread->threads.count; i++) {
-        Digit digit = spread->threads.items[i];
-        if (!digit.step)
-            share.takes_part =
-                sym_and(alg, share.takes_part,
-                        is_multiple(alg, sym_div(alg, thread, sym_static(weight)), digit.extent));
-        weight *= digit.extent;
-    }
+    if (stores)
+        share.takes_part =
+            sym_and(alg, share.takes_part, digits_are_first(alg, spread->threads, thread));
     return share;
 }
 

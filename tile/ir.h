@@ -18,6 +18,7 @@ typedef struct {
     int count;
     int id; // 0 for a constant
     uint64_t bits;
+    const Sym *formulas; // of integers and bools: one for each value, where they are known
 } Reg;
 typedef LIST(const Reg *) Regs;
 
@@ -193,6 +194,8 @@ typedef enum {
     OP_READ,     // result = consecutive elements, or inputs[0] where the guard fails
     OP_WRITE,    // consecutive elements = inputs[0], where the guard holds
     OP_ASM,
+    OP_PRINT, // the inputs, by the printf format `text`
+    OP_FAIL,  // stops the kernel, since the assertion `text` does not hold
 
     OP_IF,
     OP_FOR,  // while variable < end, by a positive step
@@ -248,6 +251,7 @@ struct Op {
         Computation computation;
         const int *picks;
         int label;
+        const char *text;
         struct {
             int pending;        // the batches that it leaves in flight
             Memories completed; // the accumulators that it may complete

@@ -1,6 +1,8 @@
 // Prints tile IR for people to read.
 #include "tile/ir.h"
 
+#include <string.h>
+
 #include <inttypes.h>
 
 typedef struct {
@@ -185,6 +187,11 @@ static void print_op(Printer *p, const Op *op) {
     case OP_READ:
     case OP_WRITE: print_access(p, op); break;
     case OP_ASM: print_asm(p, &op->assembly); break;
+    case OP_PRINT:
+    case OP_FAIL:
+        text_printf(text, "%s \"%.*s\"", op->kind == OP_PRINT ? "print" : "fail",
+                    (int)strcspn(op->text, "\n"), op->text);
+        break;
     case OP_IF:
         text_printf(text, "if %s", integer(p, op->integer));
         print_region(p, op->body);

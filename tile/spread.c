@@ -119,6 +119,19 @@ SymPoint digits_sym_point(Algebra *alg, Digits digits, Sym number) {
     return point;
 }
 
+Sym digits_are_first(Algebra *alg, Digits digits, Sym number) {
+    Sym is_first = sym_static(1);
+    int64_t weight = 1;
+    for (int i = 0; i < digits.count; weight *= digits.items[i++].extent) {
+        if (digits.items[i].step)
+            continue;
+        Sym value = sym_mod(alg, sym_div(alg, number, sym_static(weight)),
+                            sym_static(digits.items[i].extent));
+        is_first = sym_and(alg, is_first, sym_equal(alg, value, sym_static(0)));
+    }
+    return is_first;
+}
+
 int64_t digits_find(Digits digits, Point point) {
     int64_t number = 0;
     int64_t weight = 1;

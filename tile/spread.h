@@ -51,6 +51,8 @@ int64_t digits_count(Digits digits);
 bool digits_same(Digits a, Digits b);
 Point digits_point(Digits digits, int64_t number);
 SymPoint digits_sym_point(Algebra *alg, Digits digits, Sym number);
+// The condition that no smaller number leads to the same point.
+Sym digits_are_first(Algebra *alg, Digits digits, Sym number);
 // The first number whose digits lead to `point`, or -1.
 int64_t digits_find(Digits digits, Point point);
 

@@ -7,6 +7,7 @@ static const Builtin *const tables[] = {
     asm_builtins,
     copy_builtins,
     core_builtins,
+    fragment_builtins,
     hopper_builtins,
     kernel_builtins,
     layout_builtins,
@@ -17,6 +18,7 @@ static const Builtin *const tables[] = {
     math_builtins,
     memory_builtins,
     mma_builtins,
+    print_builtins,
 };
 
 static Value name_type(const Call *call) {

@@ -35,8 +35,9 @@ struct Builtin {
 };
 
 // Each ends with a zeroed row.
-extern const Builtin asm_builtins[], copy_builtins[], core_builtins[], hopper_builtins[],
-    kernel_builtins[], layout_builtins[], math_builtins[], memory_builtins[], mma_builtins[];
+extern const Builtin asm_builtins[], copy_builtins[], core_builtins[], fragment_builtins[],
+    hopper_builtins[], kernel_builtins[], layout_builtins[], math_builtins[], memory_builtins[],
+    mma_builtins[], print_builtins[];
 
 extern const Builtin layout_mode_builtins[], layout_algebra_builtins[], layout_analysis_builtins[],
     layout_picture_builtins[];

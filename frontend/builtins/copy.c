@@ -1,6 +1,7 @@
 // The collectives that move tiles. They settle who moves what; lowering picks the instructions.
 #include "frontend/evaluator.h"
 #include "frontend/fragment.h"
+#include "frontend/gather.h"
 #include "frontend/number.h"
 #include "frontend/tensor.h"
 
@@ -14,28 +15,27 @@ static const Spread *chosen_spread(const Call *call, int first, const Tensor *gu
         return group_spread(ev, shape, layout_argument(call, first));
     if (is_given(call, first + 1))
         return broadcast_spread(ev, shape, fragment_argument(call, first + 1).spread);
-    Spread usual = spread_default(ev->ctx, shape, tensor_contiguous_mode(ev, guide),
-                                  guide->place.type->bits, current_group(ev)->size);
-    return CLONE(ev->ctx, Spread, &usual);
+    return default_spread(ev, guide);
 }
 
-static const View *view_argument(const Call *call, int index) {
-    const View *view = tensor_view(call->ev, as_tensor(call->ev, blame_argument(call, index)));
+static TileShape shape_argument(const Call *call, int index) {
+    const Tensor *tile = as_tensor(call->ev, blame_argument(call, index));
+    TileShape shape = tile_shape_of(call->ev->alg, tile->layout);
     blame_call(call);
-    return view;
+    return shape;
 }
 
 static Value call_load(const Call *call) {
     Evaluator *ev = call->ev;
-    const View *view = view_argument(call, 0);
-    const Spread *spread = chosen_spread(call, 2, tensor_argument(call, 0), view->shape);
+    const Tensor *source = tensor_argument(call, 0);
+    const Spread *spread = chosen_spread(call, 2, source, shape_argument(call, 0));
     const Reg *fill = NULL;
     if (is_given(call, 1) && !is_scalar(call->arguments[1].value))
         fail_expected(ev, "a number", blame_argument(call, 1));
     if (is_given(call, 1))
-        fill = coerce(ev, blame_argument(call, 1), view->place.type);
+        fill = coerce(ev, blame_argument(call, 1), source->place.type);
     blame_call(call);
-    return fragment_value(ev, load_view(ev, view, spread, fill), spread);
+    return fragment_value(ev, load_tile(ev, source, spread, fill), spread);
 }
 
 static const Tensor *destination_argument(const Call *call) {
@@ -87,21 +87,22 @@ static Value call_copy(const Call *call) {
         }
     }
     bool adds = adds_argument(call, 4, type);
-    const View *to = view_argument(call, 1);
+    TileShape shape = shape_argument(call, 1);
     // Global memory is the side that suffers most from a poor order.
-    bool follows_source = source.kind == VALUE_TENSOR &&
-                          (is_in(source.tensor, SPACE_GLOBAL) || !is_in(destination, SPACE_GLOBAL));
+    bool follows_source = source.kind == VALUE_TENSOR && !destination->gather &&
+                          (source.tensor->gather || is_in(source.tensor, SPACE_GLOBAL) ||
+                           !is_in(destination, SPACE_GLOBAL));
     const Spread *spread = NULL;
     if (source.kind == VALUE_FRAGMENT && !is_given(call, 2) && !is_given(call, 3))
         spread = fragment_argument(call, 0).spread;
     else
-        spread = chosen_spread(call, 2, follows_source ? source.tensor : destination, to->shape);
-    check_same_shape(ev, spread->shape, to->shape);
+        spread = chosen_spread(call, 2, follows_source ? source.tensor : destination, shape);
+    check_same_shape(ev, spread->shape, shape);
     if (source.kind == VALUE_TENSOR)
-        check_same_shape(ev, tile_shape_of(ev->alg, source.tensor->layout), to->shape);
+        check_same_shape(ev, tile_shape_of(ev->alg, source.tensor->layout), shape);
     const Reg *values = operand_values(ev, blame_argument(call, 0), type, spread);
     blame_call(call);
-    store_view(ev, values, spread, to, adds);
+    store_tile(ev, values, spread, destination, adds);
     return (Value){VALUE_NONE};
 }
 
@@ -112,14 +113,12 @@ static Value call_copy_async(const Call *call) {
     if (!is_in(source, SPACE_GLOBAL) || !is_in(destination, SPACE_SHARED))
         fail(ev->ctx, "copy_async goes from global memory to shared memory\nuse copy for the rest");
     check_same_type(ev, source->place.type, destination->place.type);
-    const View *from = view_argument(call, 0);
-    const View *to = view_argument(call, 1);
-    check_same_shape(ev, from->shape, to->shape);
-    const Spread *spread = chosen_spread(call, 2, source, to->shape);
-    check_same_shape(ev, spread->shape, to->shape);
-    spread_values(ev->ctx, spread);
-    build(builder(ev), (Op){OP_COPY_ASYNC, .group = current_group(ev),
-                            .copy = {.source = from, .destination = to, .spread = spread}});
+    TileShape shape = shape_argument(call, 1);
+    check_same_shape(ev, shape_argument(call, 0), shape);
+    const Spread *spread =
+        chosen_spread(call, 2, destination->gather ? destination : source, shape);
+    check_same_shape(ev, spread->shape, shape);
+    copy_tile_async(ev, source, destination, spread);
     return (Value){VALUE_NONE};
 }
 

@@ -3,6 +3,8 @@
 #include "frontend/fragment.h"
 #include "frontend/number.h"
 
+#include <math.h>
+
 static Value call_elementwise(const Call *call) {
     Value operands[3];
     for (int i = 0; i < call->count; i++)
@@ -52,7 +54,40 @@ static Value call_bitcast(const Call *call) {
     return elementwise_result(ev, compute(ev, COMPUTE_BITCAST, type, 1, &input), spread);
 }
 
+static double reciprocal(double x) {
+    return 1 / x;
+}
+
+static double reciprocal_root(double x) {
+    return 1 / sqrt(x);
+}
+
+// No instruction runs when compiling, so the library's math functions come here with constants.
+static Value call_static_math(const Call *call) {
+    static const struct {
+        const char *name;
+        double (*function)(double);
+    } functions[] = {{"cos", cos}, {"erf", erf},   {"exp", exp},        {"exp2", exp2},
+                     {"log", log}, {"log2", log2}, {"rcp", reciprocal}, {"rsqrt", reciprocal_root},
+                     {"sin", sin}, {"sqrt", sqrt}, {"tanh", tanh}};
+    Evaluator *ev = call->ev;
+    Value x = call->arguments[1].value;
+    const Reg *wide = convert(ev, x, TYPE(F64)).number.reg;
+    Value result = {VALUE_FLOAT, .real = NAN};
+    for (int i = 0; i < COUNT_OF(functions); i++)
+        if (same_text(functions[i].name, string_argument(call, 0)))
+            result.real = functions[i].function(decode_real(TYPE(F64), wide->bits));
+    return x.kind == VALUE_NUMBER ? convert(ev, result, x.number.reg->type) : result;
+}
+
+static Value name_fast(const Call *call) {
+    return (Value){VALUE_MODULE, .module = library_module(call->ev, "fast")};
+}
+
 const Builtin math_builtins[] = {
+    {"static_math", "name, x", call_static_math, .is_internal = true},
+    {"fast", NULL, name_fast,
+     .help = "The approximate instructions: fast.exp2, fast.rcp and more."},
     {"add", "a, b, ...", call_combining, "The sum, as a function: copy(f, t, op = add).",
      .variant = OPERATOR_ADD},
     {"min", "a, b, ...", call_combining, "The least. A NaN loses.", .variant = OPERATOR_MIN},

@@ -110,6 +110,11 @@ static Value call_memory_space(const Call *call) {
     return string_value(memory ? names[memory->space] : "static");
 }
 
+static Value call_is_writable(const Call *call) {
+    const Memory *memory = tensor_argument(call, 0)->place.memory;
+    return bool_value(sym_static(memory && memory->is_writable));
+}
+
 const Builtin memory_builtins[] = {
     {"shared", "type, shape, major?", call_shared,
      .help = "Uninitialised shared memory, of a shape or a layout. With 'major', a swizzled "
@@ -123,6 +128,7 @@ const Builtin memory_builtins[] = {
     {"tv_layout", "fragment", call_tv, .help = "A fragment's thread-value layout."},
     {"in_bounds", "tensor, coordinate", call_in_bounds,
      .help = "Whether an element is within every view that the tensor was derived through."},
+    {"is_writable", "tensor", call_is_writable, .is_internal = true},
     {"memory_space", "tensor", call_memory_space,
      .help = "\"global\", \"shared\", \"registers\" or \"static\"."},
     {0},

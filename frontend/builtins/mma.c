@@ -1,5 +1,6 @@
 // Matrix multiplication: an atom repeated across warps, and then across a tile.
 #include "frontend/evaluator.h"
+#include "frontend/exchange.h"
 #include "frontend/fragment.h"
 #include "frontend/number.h"
 #include "frontend/shared.h"
@@ -186,13 +187,27 @@ static Value call_wait_gemms(const Call *call) {
     return (Value){VALUE_NONE};
 }
 
+// The warps along k each have a part of the product, and all of them hold the accumulator.
+static const Reg *add_across_k(Evaluator *ev, const TiledMma *mma, const Spread *spread,
+                               const Reg *accumulator, const Reg *part) {
+    Spread *parts = NEW(ev->ctx, Spread);
+    *parts = (Spread){{3, {spread->shape.extents[0], spread->shape.extents[1], mma->repeats[2]}},
+                      .values = spread->values};
+    digits_extend(ev->ctx, &parts->threads, spread->threads);
+    parts->threads.items[parts->threads.count - 1].extent /= mma->repeats[2];
+    PUSH(ev->ctx, parts->threads, (Digit){mma->repeats[2], 2, 1});
+    Value total = reduce(ev, fragment_value(ev, part, parts), 2, (Value){VALUE_NONE}, COMPUTE_ADD);
+    return compute(ev, COMPUTE_ADD, part->type, 2,
+                   (const Reg *[]){accumulator, total.fragment.values});
+}
+
 static Value call_gemm(const Call *call) {
     Evaluator *ev = call->ev;
     Builder *b = builder(ev);
     const TiledMma *mma = mma_argument(call);
     check_group(ev, mma);
-    if (mma->repeats[2] != 1)
-        fail(ev->ctx, "gemm cannot split k across warps");
+    if (mma->repeats[2] != 1 && mma->atom->is_async)
+        fail(ev->ctx, "wgmma adds in place, so it cannot split k across warpgroups");
     const GemmOperand *operands[OPERAND_COUNT];
     for (MmaOperand role = 0; role < OPERAND_COUNT; role++)
         operands[role] = operand_argument(call, mma, role);
@@ -202,7 +217,8 @@ static Value call_gemm(const Call *call) {
     if (!call->arguments[3].variable)
         fail_at(ev->ctx, call->arguments[3].span,
                 "gemm adds to its accumulator, so this must be a var");
-    int steps = (int)(operands[OPERAND_A]->spread->shape.extents[1] / mma->atom->shape[2]);
+    int steps = (int)(operands[OPERAND_A]->spread->shape.extents[1] / mma->atom->shape[2] /
+                      mma->repeats[2]);
     demand(ev, mma->atom->name, mma->atom->needs);
     Op op = {OP_GEMM, .group = current_group(ev),
              .gemm = {mma->atom, operands[OPERAND_A], operands[OPERAND_B], .steps = steps}};
@@ -211,7 +227,11 @@ static Value call_gemm(const Call *call) {
         return (Value){VALUE_NONE};
     }
     op.result = reg_new(b, mma->atom->types[OPERAND_C], spread_values(ev->ctx, spread));
-    const Reg *sum = build_value(b, op, 1, &operands[OPERAND_C]->values);
+    const Reg *before = operands[OPERAND_C]->values;
+    const Reg *zero = constant_new(ev->ctx, before->type, 0);
+    const Reg *sum = mma->repeats[2] == 1
+                         ? build_value(b, op, 1, &before)
+                         : add_across_k(ev, mma, spread, before, build_value(b, op, 1, &zero));
     variable_assign(ev, call->arguments[3].variable, fragment_value(ev, sum, spread));
     return (Value){VALUE_NONE};
 }

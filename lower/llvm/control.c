@@ -130,6 +130,8 @@ static void emit_op(Emitter *e, const Op *op) {
     case OP_READ:
     case OP_WRITE: emit_access(e, op); break;
     case OP_ASM: emit_asm(e, &op->assembly); break;
+    case OP_PRINT: emit_print(e, op); break;
+    case OP_FAIL: emit_failure(e, op); break;
     case OP_IF: emit_if(e, op); break;
     case OP_FOR: emit_for(e, op); break;
     case OP_LOOP: emit_loop(e, op); break;

@@ -73,6 +73,7 @@ typedef struct {
     const Element **regs;
     LLVMValueRef **slots;     // of each memory in registers
     LLVMBasicBlockRef *exits; // by label
+    int string_count;
 } Emitter;
 
 // kernel.c
@@ -141,6 +142,10 @@ LLVMValueRef emit_address(Emitter *e, Place place, int64_t *displacement);
 void emit_access(Emitter *e, const Op *op);
 // registers.c
 void emit_register_access(Emitter *e, const Op *op);
+
+// system.c
+void emit_print(Emitter *e, const Op *op);
+void emit_failure(Emitter *e, const Op *op);
 
 // asm.c
 // Inline PTX while it is put together. Its text refers to a value as `$n`.

@@ -48,6 +48,13 @@ class Example:
         return outcome
 
 
+def softmax(x: Array) -> Array:
+    """Along the last axis. As in PyTorch, a row of nothing but -inf gives NaN."""
+    with np.errstate(invalid="ignore"):
+        e = np.exp(x - x.max(axis=-1, keepdims=True, initial=-np.inf))
+        return np.asarray(e / e.sum(axis=-1, keepdims=True))
+
+
 EXAMPLES = {
     example.name: example
     for example in [
@@ -66,6 +73,14 @@ EXAMPLES = {
             lambda v: v["X"].T,
             tolerance=0,
             initial=lambda v: np.full((v["N"], v["M"]), np.nan),
+        ),
+        Example(
+            "softmax",
+            {"M": 5, "N": 3001},
+            "Y",
+            lambda v: softmax(v["X"]),
+            tolerance=1e-6,
+            initial=lambda v: np.full((v["M"], v["N"]), np.nan),
         ),
         Example(
             "gemm_sm80",

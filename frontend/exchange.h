@@ -1,0 +1,19 @@
+// What moves a fragment's elements between threads.
+#ifndef CUTE_FRONTEND_EXCHANGE_H
+#define CUTE_FRONTEND_EXCHANGE_H
+
+#include "frontend/value.h"
+
+// exchange.c
+// Writes a fragment to the group's scratch memory and waits for the group. The tile is valid until
+// the next sync, which must come before any other use of scratch memory.
+const Tensor *stage_in_scratch(Evaluator *ev, const Reg *values, const Spread *spread, int major);
+// The values of the same tile in the spread `to`.
+const Reg *relayout(Evaluator *ev, const Reg *values, const Spread *from, const Spread *to);
+
+// reduce.c
+// Of a fragment, or of a tuple of them, along `mode`. `function` combines two elements; without
+// one, `computation` does.
+Value reduce(Evaluator *ev, Value value, int mode, Value function, Computation computation);
+
+#endif
