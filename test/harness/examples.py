@@ -55,6 +55,10 @@ def softmax(x: Array) -> Array:
         return np.asarray(e / e.sum(axis=-1, keepdims=True))
 
 
+def gelu(x: Array) -> Array:
+    return np.asarray(x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))))
+
+
 EXAMPLES = {
     example.name: example
     for example in [
@@ -96,6 +100,24 @@ EXAMPLES = {
             "C",
             lambda v: v["A"] @ v["B"].T,
             tolerance=4e-3,
+            initial=lambda v: np.full((v["M"], v["N"]), np.nan),
+            architectures=("sm_90a",),
+        ),
+        Example(
+            "gemm_sm90",
+            {"M": 131, "N": 263, "K": 339},
+            "C",
+            lambda v: v["A"] @ v["B"].T,
+            tolerance=4e-3,
+            initial=lambda v: np.full((v["M"], v["N"]), np.nan),
+            architectures=("sm_90a",),
+        ),
+        Example(
+            "gemm_fp8",
+            {"M": 131, "N": 137, "K": 421},
+            "C",
+            lambda v: gelu(v["A"] @ v["B"].T * v["scale_a"] * v["scale_b"] + v["bias"]),
+            tolerance=8e-3,
             initial=lambda v: np.full((v["M"], v["N"]), np.nan),
             architectures=("sm_90a",),
         ),
