@@ -36,6 +36,14 @@ static bool divide_exactly(Algebra *alg, Sym a, Sym divisor, Sym *quotient) {
     return split_off(alg, a, divisor, quotient, &others) && sym_is(others, 0);
 }
 
+// Whether `dividend`, computed in 64 bits, is sure to leave the right remainder.
+static bool keeps_remainder(Algebra *alg, Sym dividend, Sym divisor) {
+    if (!divisor.rest && !(divisor.constant & (divisor.constant - 1)))
+        return true;
+    const Range range = estimate(alg, dividend).range;
+    return range.low > INT64_MIN && range.high < INT64_MAX;
+}
+
 // (x/a + c)/b = (x + a*c)/(a*b), x%(a*b)/a = x/a%b, and (c*(x%(a*b)) + y)%a = (c*x + y)%a.
 static bool divide_nested(Algebra *alg, AtomKind kind, Sym a, Sym divisor, Sym *result) {
     Sym times;
@@ -49,7 +57,8 @@ static bool divide_nested(Algebra *alg, AtomKind kind, Sym a, Sym divisor, Sym *
         if (kind == ATOM_MOD && inner->kind == ATOM_MOD &&
             divide_exactly(alg, by, divisor, &times) &&
             try_combine(alg, 1, inner->operands[0], -1, atom_node(inner)->alone, &x) &&
-            try_combine(alg, 1, a, term.coefficient, x, &x)) {
+            try_combine(alg, 1, a, term.coefficient, x, &x) &&
+            (x.rest == inner->operands[0].rest || keeps_remainder(alg, x, divisor))) {
             *result = divide(alg, kind, x, divisor);
             return true;
         }

@@ -223,6 +223,11 @@ const Tensor *tensor_reindex(Evaluator *ev, const Tensor *tensor, Tree layout, T
         (Derivation){DERIVED_BY_MAP, .map = make_layout(alg, tree_shape(layout)), .profile = size});
 }
 
+const Tensor *tensor_remap(Evaluator *ev, const Tensor *tensor, Tree layout, Tree map) {
+    return derive(ev, tensor, layout,
+                  (Derivation){DERIVED_BY_MAP, .map = map, .profile = tree_shape(tensor->layout)});
+}
+
 static Sym offset_of(Evaluator *ev, Tree offset) {
     if (offset->kind != TREE_INTEGER)
         fail(ev->ctx, "a tensor's layout must give an offset, but this one gives %s",
@@ -307,100 +312,4 @@ Place tensor_locate(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms *
     }
     *margins = essential_margins(alg, *margins);
     return place;
-}
-
-// Where the stride of 1 is among the leaves of a layout, or -1.
-static int unit_leaf(Algebra *alg, Tree layout) {
-    while (layout->kind == TREE_COMPOSED)
-        layout = layout->composed.inner;
-    layout = tree_flatten(alg, layout);
-    int found = -1;
-    for (int i = 0; i < tree_rank(layout); i++) {
-        Tree leaf = tree_mode(alg, layout, i);
-        if (leaf->layout.stride->kind == TREE_INTEGER && sym_is(leaf->layout.stride->integer, 1) &&
-            (found < 0 || !sym_is(leaf->layout.shape->integer, 1)))
-            found = i;
-    }
-    return found;
-}
-
-static Sym exact_quotient(Evaluator *ev, Sym value, int64_t factor, const char *what, Type type) {
-    if (sym_divisor(ev->alg, value) % factor)
-        fail(ev->ctx, "cannot recast to %s: %s, %s, is not known to be a multiple of %d",
-             type->name, what, sym_string(ev->alg, value), (int)factor);
-    return sym_div(ev->alg, value, sym_static(factor));
-}
-
-// A wide element is in bounds where its parts are, so they must all be in or all be out.
-static void check_whole_elements(Evaluator *ev, const Tensor *tensor, int leaf, int64_t factor,
-                                 Type type) {
-    Algebra *alg = ev->alg;
-    Tree shape = tree_shape(tensor->layout);
-    Tree leaves = tree_flatten(alg, any_coordinate(alg, shape));
-    Sym along = tree_mode(alg, leaves, leaf)->integer;
-    Syms margins = {0};
-    tensor_locate(ev, tensor, unflatten(alg, shape, leaves, &(int){0}), &margins);
-    for (int i = 0; i < margins.count; i++) {
-        Sym margin = margins.items[i];
-        if (!sym_mentions(margin, along))
-            continue;
-        Sym above = sym_add(alg, sym_add(alg, margin, along), sym_static(1));
-        exact_quotient(ev, sym_mentions(above, along) ? sym_sub(alg, margin, along) : above, factor,
-                       "the distance to a bound", type);
-    }
-}
-
-const Tensor *tensor_recast(Evaluator *ev, const Tensor *tensor, Type type) {
-    Algebra *alg = ev->alg;
-    require_plain(ev, tensor);
-    int from = tensor->place.type->bits;
-    Tensor *result = CLONE(ev->ctx, Tensor, tensor);
-    if (type->bits != from) {
-        int leaf = unit_leaf(alg, tensor->layout);
-        if (leaf < 0)
-            fail(ev->ctx, "cannot recast to %s: %s has no mode with a stride of 1", type->name,
-                 tree_string(alg, tensor->layout));
-        Tree shape = tree_shape(tensor->layout);
-        Tree identity = tree_flatten(alg, flat_identity(alg, shape));
-        int count = tree_rank(identity);
-        Tree *extents = NEW_ARRAY(ev->ctx, Tree, count);
-        Tree *strides = NEW_ARRAY(ev->ctx, Tree, count);
-        for (int i = 0; i < count; i++) {
-            extents[i] = tree_mode(alg, identity, i)->layout.shape;
-            strides[i] = tree_mode(alg, identity, i)->layout.stride;
-        }
-        bool widens = type->bits > from;
-        int64_t factor = widens ? type->bits / from : from / type->bits;
-        Sym offset = tensor->place.offset;
-        if (widens) {
-            Tree plain = tree_flatten(alg, tensor->layout);
-            while (plain->kind == TREE_COMPOSED)
-                plain = plain->composed.inner;
-            for (int i = 0; i < count; i++)
-                if (i != leaf && !sym_is(extents[i]->integer, 1))
-                    exact_quotient(ev, offset_of(ev, tree_mode(alg, plain, i)->layout.stride),
-                                   factor, "a stride", type);
-            check_whole_elements(ev, tensor, leaf, factor, type);
-            offset = exact_quotient(ev, offset, factor, "its offset", type);
-            if (tensor->place.memory && tensor->place.memory->space == SPACE_GLOBAL)
-                exact_quotient(ev, tensor->place.memory->address, type->bits / 8, "its address",
-                               type);
-            extents[leaf] = tree_integer(
-                alg, exact_quotient(ev, extents[leaf]->integer, factor, "its extent", type));
-            strides[leaf] = tree_basis(alg, tree_static(alg, factor), leaf);
-        } else {
-            offset = sym_mul(alg, offset, sym_static(factor));
-            extents[leaf] = tree_pair(alg, tree_static(alg, factor), extents[leaf]);
-            strides[leaf] = tree_pair(alg, tree_static(alg, 0), strides[leaf]);
-        }
-        Tree map =
-            layout_new(alg, unflatten(alg, shape, tree_tuple(alg, count, extents), &(int){0}),
-                       unflatten(alg, shape, tree_tuple(alg, count, strides), &(int){0}));
-        Tree layout = (widens ? upcast : downcast)(alg, tensor->layout, factor);
-        result =
-            derive(ev, tensor, layout, (Derivation){DERIVED_BY_MAP, .map = map, .profile = shape});
-        result->place.offset = offset;
-    }
-    result->place.type = type;
-    return result;
 }

@@ -29,6 +29,8 @@ const Tensor *tensor_rearrange(Evaluator *ev, const Tensor *tensor,
 // The general case: `map` takes a coordinate of the new `layout` to one index of the old tensor.
 // NULL means the same index, as after a coalesce.
 const Tensor *tensor_reindex(Evaluator *ev, const Tensor *tensor, Tree layout, Tree map);
+// The same, where `map` gives each leaf of the old shape, and never leads outside it.
+const Tensor *tensor_remap(Evaluator *ev, const Tensor *tensor, Tree layout, Tree map);
 const Tensor *tensor_slice(Evaluator *ev, const Tensor *tensor, Tree coordinate);
 // The same shape, with element c where element `coordinate + c` was.
 const Tensor *tensor_shift(Evaluator *ev, const Tensor *tensor, Tree coordinate);

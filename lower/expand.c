@@ -134,6 +134,20 @@ void expand_region(Expander *x, Region source) {
     x->ctx->where = where;
 }
 
+static void check_whole_bytes(Context *ctx, Region region) {
+    for (int i = 0; i < region.count; i++) {
+        const Op *op = region.items[i];
+        if (op->kind == OP_WRITE && op->access.place.memory->space != SPACE_REGISTERS &&
+            op->inputs.items[0]->count * op->access.place.type->bits < 8) {
+            ctx->where = op->where;
+            fail(ctx, "a 4-bit element cannot be written alone\neach thread must write whole "
+                      "bytes, which the signature must prove aligned and in bounds together");
+        }
+        check_whole_bytes(ctx, op->body);
+        check_whole_bytes(ctx, op->otherwise);
+    }
+}
+
 void program_expand(Algebra *alg, const Program *program, Target *target) {
     Context *ctx = algebra_context(alg);
     for (int i = 0; i < program->kernels.count; i++) {
@@ -142,6 +156,7 @@ void program_expand(Algebra *alg, const Program *program, Target *target) {
         Builder builder = {ctx, alg, kernel, .op_count = 0};
         Expander expander = {.b = &builder, .ctx = ctx, .alg = alg, .target = target};
         kernel->body = expanded(&expander, kernel->body);
+        check_whole_bytes(ctx, kernel->body);
         kernel_verify(ctx, kernel, false);
         sym_forget(alg, fact_count);
     }

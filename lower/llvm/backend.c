@@ -10,7 +10,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 static const char triple[] = "nvptx64-nvidia-cuda";
-static const char pipeline[] = "function(sroa,early-cse,adce,simplifycfg)";
+static const char pipeline[] = "function(sroa,early-cse,adce,simplifycfg,load-store-vectorizer)";
 
 // All that must be released, whether or not compiling succeeds.
 typedef struct {
@@ -33,7 +33,8 @@ static void initialize_llvm(void) {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    const char *const flags[] = {"cutec", "-nvptx-short-ptr", "-disable-lsr"};
+    const char *const flags[] = {"cutec", "-nvptx-short-ptr", "-disable-lsr",
+                                 "-disable-nvptx-load-store-vectorizer"};
     LLVMParseCommandLineOptions(COUNT_OF(flags), flags, NULL);
 }
 
@@ -84,6 +85,7 @@ static void optimize(Job *job) {
     if (error)
         LLVMConsumeError(error);
     require(job, !error, pipeline);
+    split_loads_with_gaps(&job->emitter);
 }
 
 static void compile(void *argument) {

@@ -140,6 +140,8 @@ void emit_convert(Emitter *e, const Reg *result, const Reg *input);
 // A place's address without its constant part, which instructions take as an immediate.
 LLVMValueRef emit_address(Emitter *e, Place place, int64_t *displacement);
 void emit_access(Emitter *e, const Op *op);
+// gaps.c
+void split_loads_with_gaps(Emitter *e);
 // registers.c
 void emit_register_access(Emitter *e, const Op *op);
 

@@ -94,7 +94,7 @@ static LLVMValueRef emit_variable(Emitter *e, const Atom *atom, int bits) {
     if (entry->bound)
         return resize(e, entry->bound, bits, entry->is_signed);
     if (!origin || !origin->special_register)
-        fail(e->ctx, "%s is not known here at run time", atom->name);
+        fail(e->ctx, "internal error: %s is not known here at run time", atom->name);
     const char *name = format(e->ctx, "llvm.nvvm.read.ptx.sreg.%s", origin->special_register);
     return resize(e, call_intrinsic(e, name, 0, NULL, 0, NULL), bits, false);
 }

@@ -137,9 +137,6 @@ void emit_access(Emitter *e, const Op *op) {
     bool is_read = op->kind == OP_READ;
     const Reg *moved = is_read ? op->result : op->inputs.items[0];
     int total = moved->count * place.type->bits;
-    if (total < 8 && !is_read)
-        fail(e->ctx, "a 4-bit element cannot be written alone\neach thread must write whole "
-                     "bytes, which the signature must prove aligned and in bounds together");
     Access access = {place, op->access.guard, word_count(moved), total < 8 ? 8 : total, {NULL}};
     access.bits /= access.count;
     bool is_guarded = !sym_is(access.guard, 1);
