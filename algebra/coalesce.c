@@ -202,13 +202,12 @@ Tree layout_add(Algebra *alg, Tree a, Tree b) {
     const Sym size = tree_size(alg, a);
     const Sym other_size = tree_size(alg, b);
     const char *failure =
-        format(alg->ctx, "no layout equals %s plus %s", tree_string(alg, a), tree_string(alg, b));
-    if (!known_equal(alg, size, other_size))
-        fail_for_want_of(
-            alg,
-            size.rest == other_size.rest ? NULL : sym_string(alg, sym_equal(alg, size, other_size)),
-            "%s: their sizes, %s and %s, differ", failure, sym_string(alg, size),
-            sym_string(alg, other_size));
+        format(alg->ctx, "cannot add %s and %s", tree_string(alg, a), tree_string(alg, b));
+    const Sym is_same = sym_equal(alg, size, other_size);
+    if (!sym_is(is_same, 1))
+        fail_for_want_of(alg, is_same.rest ? sym_string(alg, is_same) : NULL,
+                         "%s: their sizes, %s and %s, %sdiffer", failure, sym_string(alg, size),
+                         sym_string(alg, other_size), is_same.rest ? "may " : "");
     if (sym_is(size, 0))
         return make_layout(alg, tree_static(alg, 0));
     if (add_aligned(alg, &first, &second, &sum)) {

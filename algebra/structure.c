@@ -161,7 +161,7 @@ static Tree insert(Algebra *alg, Tree tree, ModeRange range, Tree mode) {
     if (!tree_is_layout(tree))
         return splice(alg, tree, range, mode);
     Tree inner = layout_innermost(tree);
-    plain_layout(alg, mode, "a new mode of a layout");
+    plain_layout(alg, mode, "adding a mode to a layout");
     return with_innermost(
         alg, tree,
         layout_new(alg, splice(alg, inner->layout.shape, range, mode->layout.shape),

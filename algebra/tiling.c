@@ -17,12 +17,24 @@ static void check_tiler_rank(Algebra *alg, Tree layout, Tree tiler) {
              tiler->tuple.count, tree_string(alg, layout), tree_rank(layout));
 }
 
+static bool has_f2(Tree tree) {
+    for (int i = 0; tree->kind == TREE_TUPLE && i < tree->tuple.count; i++)
+        if (has_f2(tree->tuple.items[i]))
+            return true;
+    return tree->kind == TREE_LAYOUT ? has_f2(tree->layout.stride) : tree->kind == TREE_F2;
+}
+
+// A tile with F2 strides gives F2 strides, which cannot stand beside those of another kind.
+static Tree of_one_kind(Algebra *alg, Tree result, Tree tiler) {
+    return has_f2(tiler) ? layout_new(alg, result->layout.shape, result->layout.stride) : result;
+}
+
 static Tree compose_by_mode(Algebra *alg, Tree layout, Tree tiler) {
     if (tiler->kind == TREE_UNDERSCORE)
         return layout;
     if (tiler->kind != TREE_TUPLE)
         return compose_layouts(
-            alg, layout, plain_layout(alg, tiler_layout(alg, tiler), "a mode of a tiler"), "");
+            alg, layout, plain_layout(alg, tiler_layout(alg, tiler), "composing mode by mode"), "");
     check_tiler_rank(alg, layout, tiler);
     Tree modes[MAX_LAYOUT_LEAVES];
     for (int i = 0; i < tiler->tuple.count; i++)
@@ -45,7 +57,7 @@ Tree composition(Algebra *alg, Tree outer, Tree tiler) {
     }
     require_layout(alg, outer, "composition");
     if (!is_nonlinear)
-        return compose_by_mode(alg, outer, tiler);
+        return of_one_kind(alg, compose_by_mode(alg, outer, tiler), tiler);
     // A swizzle has no shape of its own, so it takes that of the layout.
     if (!tree_is_layout(tiler))
         tiler = layout_composed(alg, tiler, zero, make_layout(alg, outer));
@@ -87,6 +99,8 @@ static Halves divide(Algebra *alg, Tree layout, Tree tile) {
 }
 
 static Halves multiply(Algebra *alg, Tree block, Tree tile) {
+    if (has_f2(tile))
+        block = to_f2(alg, block);
     EXPLAIN(alg, 1, "repeat %s as %s", tree_string(alg, block), tree_string(alg, tile));
     Tree copies = compose_layouts(alg, complement_to_cover(alg, block, NULL), tile,
                                   ", which places the copies");
@@ -100,8 +114,7 @@ static Halves split_whole(Algebra *alg, Split split, Tree layout, Tree tiler) {
     if (split == divide && tiler->kind == TREE_INTEGER && !tiler->integer.rest &&
         tiler->integer.constant > 0 && is_one_mode(layout) && !alg->explanation)
         return divide_one_mode(alg, layout, tiler);
-    return split(alg, layout,
-                 plain_layout(alg, tiler_layout(alg, tiler), "the tile of a divide or a product"));
+    return split(alg, layout, plain_layout(alg, tiler_layout(alg, tiler), "tiling"));
 }
 
 static Tree join(Algebra *alg, Halves halves) {
@@ -154,12 +167,14 @@ static int push_half(Algebra *alg, Tree half, bool unpacks, Tree *modes, int cou
 static Tree arrange(Algebra *alg, Split split, Arrangement how, Tree layout, Tree tiler) {
     Tree inner = inner_layout(alg, layout, split == divide ? "a divide" : "a product");
     if (how == LOGICAL)
-        return with_innermost(alg, layout, split_in_place(alg, split, inner, tiler));
+        return with_innermost(alg, layout,
+                              of_one_kind(alg, split_in_place(alg, split, inner, tiler), tiler));
     const Halves halves = split_and_gather(alg, split, inner, tiler);
     Tree modes[2 * MAX_LAYOUT_LEAVES];
     int count = push_half(alg, halves.first, how == FLAT, modes, 0);
     count = push_half(alg, halves.second, how != ZIPPED, modes, count);
-    return with_innermost(alg, layout, tuple_of_layouts(alg, count, modes));
+    return with_innermost(alg, layout,
+                          of_one_kind(alg, tuple_of_layouts(alg, count, modes), tiler));
 }
 
 Tree logical_divide(Algebra *alg, Tree layout, Tree tiler) {
@@ -205,14 +220,14 @@ static Tree padded_to_rank(Algebra *alg, Tree layout, int rank) {
 
 static Tree interleave(Algebra *alg, Tree block, Tree layout, bool is_block_first) {
     Tree inner = inner_layout(alg, block, "a product");
-    layout = tree_is_layout(layout) ? plain_layout(alg, layout, "the second factor of a product")
+    layout = tree_is_layout(layout) ? plain_layout(alg, layout, "placing copies of a block")
                                     : make_layout(alg, layout);
     const int rank = (int)max64(tree_rank(inner), tree_rank(layout));
     Halves halves =
         multiply(alg, padded_to_rank(alg, inner, rank), padded_to_rank(alg, layout, rank));
     if (!is_block_first)
         halves = (Halves){halves.second, halves.first};
-    return with_innermost(alg, block, tree_zip(alg, join(alg, halves)));
+    return with_innermost(alg, block, of_one_kind(alg, tree_zip(alg, join(alg, halves)), layout));
 }
 
 Tree blocked_product(Algebra *alg, Tree block, Tree layout) {

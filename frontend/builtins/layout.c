@@ -12,6 +12,12 @@ Tree in_order(const Call *call, Tree tree) {
     return call->is_lex && tree ? mirror(call->ev->alg, tree, NULL) : tree;
 }
 
+Tree layout_or_shape_argument(const Call *call, int index) {
+    Tree tree = subject_argument(call, index);
+    return tree_is_layout(tree) ? tree
+                                : in_order(call, make_layout(call->ev->alg, in_order(call, tree)));
+}
+
 // The mode of the first argument that the others lead to.
 static Tree mode_at_path(const Call *call) {
     Tree tree = subject_argument(call, 0);

@@ -22,6 +22,7 @@
 
 // A shape or a layout; of a tensor, its layout; of a fragment, its shape. NULL if it was left out.
 Tree subject_argument(const Call *call, int index);
+Tree layout_or_shape_argument(const Call *call, int index); // a shape is made compact
 // `tree`, mirrored in a call of `lex.NAME`. It may be NULL.
 Tree in_order(const Call *call, Tree tree);
 static inline Tree ordered_argument(const Call *call, int index) {

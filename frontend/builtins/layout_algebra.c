@@ -235,7 +235,7 @@ static Value call_local_tile(const Call *call) {
 
 static Value call_local_partition(const Call *call) {
     Algebra *alg = call->ev->alg;
-    Tree threads = layout_argument(call, 1);
+    Tree threads = layout_or_shape_argument(call, 1);
     Tree sizes = product_each(alg, threads);
     Tree position =
         layout_apply(alg, left_inverse(alg, in_order(call, threads)), tree_argument(call, 2));

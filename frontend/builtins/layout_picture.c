@@ -26,16 +26,10 @@ static Value data_tensor(Evaluator *ev, Value data, Tree layout) {
     return tensor_value(CLONE(ev->ctx, Tensor, &tensor));
 }
 
-static Tree layout_or_shape(const Call *call, int index) {
-    Tree tree = subject_argument(call, index);
-    return tree_is_layout(tree) ? tree
-                                : in_order(call, make_layout(call->ev->alg, in_order(call, tree)));
-}
-
 static Value call_make_tensor(const Call *call) {
     if (!is_given(call, 1))
-        return data_tensor(call->ev, static_value(0), layout_or_shape(call, 0));
-    return data_tensor(call->ev, call->arguments[0].value, layout_or_shape(call, 1));
+        return data_tensor(call->ev, static_value(0), layout_or_shape_argument(call, 0));
+    return data_tensor(call->ev, call->arguments[0].value, layout_or_shape_argument(call, 1));
 }
 
 static Value call_make_identity_tensor(const Call *call) {

@@ -6,6 +6,7 @@ Both libraries get the same seeded layouts, built beforehand, and must give the 
 Each figure is from the fastest of many rounds.
 """
 
+import os
 import random
 import statistics
 import subprocess
@@ -94,10 +95,14 @@ def compare(build: Path, name: str) -> None:
     print(f"{name:16}{ours:10.0f} ns{theirs:15.0f} ns{theirs / ours:8.0f}x")
 
 
-def call_milliseconds(command: list[str]) -> float:
+def call_milliseconds(command: list[str]) -> tuple[float, float]:
+    """The time on the clock, and on the processor."""
     start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return 1000 * (time.perf_counter() - start)
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    _, status, usage = os.wait4(os.posix_spawn(command[0], command, {}, file_actions=quiet), 0)
+    if status:
+        sys.exit(f"{command[0]} failed")
+    return 1000 * (time.perf_counter() - start), 1000 * (usage.ru_utime + usage.ru_stime)
 
 
 def main(build: Path) -> None:
@@ -105,8 +110,9 @@ def main(build: Path) -> None:
     for name in OPERATIONS:
         compare(build, name)
     command = [str(build / "bin/cute-layout"), "logical_divide((4,2,3):(2,1,8), 4:2)"]
-    median = statistics.median(call_milliseconds(command) for _ in range(CALLS))
-    print(f"one call of cute-layout, from start to exit: {median:.2f} ms (median of {CALLS})")
+    calls = [call_milliseconds(command) for _ in range(CALLS)]
+    clock, processor = (statistics.median(times) for times in zip(*calls, strict=True))
+    print(f"one call of cute-layout: {clock:.2f} ms, {processor:.2f} ms of CPU (median of {CALLS})")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,112 @@
+"""Seeded random input for cute-layout: it always answers, and its answers can be trusted."""
+
+import random
+import re
+import subprocess
+
+import pytest
+
+
+def batch(lines, *options):
+    done = subprocess.run(
+        ["cute-layout", "--batch", *options],
+        input="".join(line + "\n" for line in lines),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    answers = done.stdout.splitlines()
+    assert done.returncode in (0, 1), f"{lines[len(answers)]}\n{done.stderr}"
+    assert len(answers) == len(lines)
+    return answers
+
+
+def random_layout(rng, extents, strides, depth=2):
+    def nest(depth):
+        if depth == 0 or rng.random() < 0.4:
+            return rng.choice(extents), rng.choice(strides)
+        modes = [nest(depth - 1) for _ in range(rng.randint(1, 3))]
+        return tuple(f"({','.join(part)})" for part in zip(*modes, strict=True))
+
+    return ":".join(nest(depth))
+
+
+SMALL = ["1", "2", "2", "3", "4"]
+STRIDES = [
+    ["0", "1", "1", "2", "4", "8", "-3"],
+    ["0", "F1", "F2", "F5", "F12"],
+    ["0", "1@0", "2@0", "1@1", "-1@1", "1@0+1@1", "1@1@2"],
+    ["1", "a", "4*a", "M", "M*N", "M+1", "a/2", "min(a,M)", "a%N"],
+]
+
+
+def random_value(rng):
+    kind = rng.random()
+    if kind < 0.55:
+        extents = rng.choice([SMALL, SMALL, SMALL, [*SMALL, "M", "2*N"], ["0", "2", "1<<31"]])
+        layout = random_layout(rng, extents, rng.choice(STRIDES[:1] + STRIDES))
+        outer = ["", "", "", "", "Sw<1,0,2> o ", "Sw<2,1,-2> o 3 o ", "(2,4):(4,1) o 1 o "]
+        return rng.choice(outer) + layout
+    if kind < 0.62:
+        return f"make_tensor({random_layout(rng, SMALL, STRIDES[0])})"
+    if kind < 0.8:
+        items = [random_value(rng) if rng.random() < 0.2 else rng.choice([*SMALL, "_", "0"])]
+        items += rng.choices([*SMALL, "_", "(2,2)", "M"], k=rng.randint(0, 2))
+        return f"({','.join(items)},)"
+    return rng.choice(
+        [*SMALL, "0", "-1", "8", "1<<62", "M", "_", "()", "():()", "Sw<1,1,1>", "f16", "F3", "1@1"]
+    )
+
+
+def operations():
+    """Each name that `help` lists, with how many arguments it needs."""
+    overview = subprocess.check_output(["cute-layout", "help"], text=True)
+    names = " ".join(re.findall(r"^  (.*)$", overview.split("\n\n", 1)[1], re.M)).split()
+    usages = subprocess.check_output(["cute-layout", *(f"help {n}" for n in names)], text=True)
+    found = re.findall(r"^(\w+)\((.*)\)$", usages, re.M)
+    assert len(found) == len(names) > 100
+    return [(name, len(re.findall(r"(?:^|, )\w", listed))) for name, listed in found]
+
+
+@pytest.mark.parametrize("order", ["colex", "lex"])
+def test_every_call_is_answered_and_prints_what_parses_back(order):
+    rng = random.Random(order)
+    calls = [
+        f"{name}({', '.join(random_value(rng) for _ in range(needed + (rng.random() < 0.3)))})"
+        for name, needed in operations()
+        for _ in range(60)
+    ]
+    answers = batch(["(M, N, a)", *calls], f"--order={order}")[1:]
+    values = sorted({answer for answer in answers if not answer.startswith("error")})
+    assert len(values) > 500
+    assert batch(["(M, N, a)", *values], f"--order={order}")[1:] == values
+
+
+def test_each_fact_that_a_refusal_names_takes_it_further():
+    rng = random.Random(3)
+    names = ["composition", "logical_divide", "logical_product", "max_common_vector"]
+    cases = []
+    for i in range(300):
+        m, n, a = f"M{i}", f"N{i}", f"a{i}"
+        first = random_layout(rng, [m, n, "4", "8"], ["1", m, a, "8"], depth=1)
+        second = random_layout(rng, [n, "2", "4"], ["1", "1", "2", "4"], depth=1)
+        unary = [f"complement({first})", f"left_inverse({first})", f"upcast({first}, 4)"]
+        cases.append((rng.choice([f"{name}({first}, {second})" for name in names] + unary), []))
+    supplied = 0
+    while cases:
+        lines = ["".join(f"requires {fact}; " for fact in facts) + call for call, facts in cases]
+        unfinished = []
+        for (call, facts), answer in zip(cases, batch(lines), strict=True):
+            if wanted := re.search(r"`requires (.*)` would", answer):
+                assert wanted[1] not in facts, f"{call} with {facts}"
+                assert len(facts) < 12, call
+                unfinished.append((call, [*facts, wanted[1]]))
+            supplied += bool(facts) and not answer.startswith("error")
+        cases = unfinished
+    assert supplied > 50
+
+
+def test_definitions_outlast_a_line_that_takes_much_memory():
+    lines = ["let L = (M,4):(1,M)", "requires M % 2 == 0", "fn half(x) { return x / 2; }"]
+    lines += ["is_injective((2048,2048):(2,3) o 0 o 4194304:1)"] * 9 + ["2 * half(size(L, 0))"]
+    assert batch(lines)[-2:] == ["false", "M"]
