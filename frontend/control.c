@@ -16,10 +16,27 @@ Jump *jump_open(Evaluator *ev) {
     return jump;
 }
 
+typedef struct {
+    Evaluator *ev;
+    Variable *variable;
+    Value value;
+} Assignment;
+
+static void run_assignment(void *argument) {
+    const Assignment *job = argument;
+    variable_assign(job->ev, job->variable, job->value);
+}
+
 static void assign_result(Evaluator *ev, Jump *jump, Value value) {
     if (jump->result) {
-        variable_assign(ev, jump->result, value);
-        return;
+        if (evaluator_attempt(ev, run_assignment, &(Assignment){ev, jump->result, value}))
+            return;
+        if (ev->ctx->error.is_limit)
+            fail_again(ev->ctx);
+        fail(ev->ctx,
+             "this returns %s, but another path returns %s\nunder run-time control flow, every "
+             "return must give one type and layout",
+             value_description(ev, value), value_description(ev, jump->result->value));
     }
     jump->result = variable_new(ev, "result", value);
     jump->result->is_known = false; // on the paths that go on, it has no value yet

@@ -100,6 +100,7 @@ struct Evaluator {
     History history;
     int64_t steps;
     Errors errors;
+    int skip_count; // of statements that failed, whether or not their error was new
     Program program;
 };
 

@@ -56,7 +56,10 @@ static void run_now(void *argument) {
             fail_limit(ev->ctx, "this loop unrolls %lld times, and the limit is %d",
                        (long long)trips, UNROLL_LIMIT);
     }
+    int skip_count = ev->skip_count;
     for (int64_t trip = 0; trip < trips && !loop->flow; trip++) {
+        if (ev->skip_count > skip_count)
+            errors_raise(ev->ctx, &ev->errors); // rather than meet them again on every trip
         enter(ev, stmt->span);
         leave(ev);
         if (stmt->kind == STMT_WHILE && !as_static_bool(ev, evaluate(ev, stmt->value)))

@@ -47,6 +47,7 @@ Jump *execute_or_skip(Evaluator *ev, const Stmt *stmt) {
         return step.flow;
     if (!errors_add(ev->ctx, &ev->errors))
         fail_again(ev->ctx);
+    ev->skip_count++;
     builder(ev)->region = region;
     *ev->mode.frame = frame;
     for_each_assigned(ev, stmt, spoil_variable);
