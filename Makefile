@@ -3,6 +3,7 @@
 #   make run     compile the GEMM example, run it on a GPU or the simulator, and check it
 #   make test    run every test, or those under TESTS=test/FOLDER
 #   make bench   measure compile time and launch overhead
+#   make gpu-kit pack the checks and benchmarks for a machine with a GPU
 #   make lint    check formatting and run the linters; make format rewrites the files
 
 BUILD ?= build
@@ -19,7 +20,7 @@ define build
 	@cmake --build $(BUILD) --target $(2)
 endef
 
-.PHONY: all run test bench lint format clean
+.PHONY: all run test bench gpu-kit lint format clean
 .NOTPARALLEL:
 
 all:
@@ -38,6 +39,11 @@ bench:
 	$(call build,peers,cutec launch_overhead measure)
 	$(BUILD)/tools/bench/launch_overhead
 	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/compile_time.py
+
+gpu-kit:
+	$(call build,build,cutec cute-run cutert)
+	@cmake --install $(BUILD) --component gpu-kit --strip --prefix $(BUILD)/gpu-kit >/dev/null
+	@echo "Copy $(BUILD)/gpu-kit to the machine with the GPU, and run: python3 gpu-kit"
 
 lint:
 	$(call build,lint,all)

@@ -15,3 +15,5 @@ endfunction()
 
 cute_fuzzer(compiler_fuzzer cute_frontend cute_lower)
 cute_fuzzer(layout_fuzzer cute_frontend)
+cute_fuzzer(npy_fuzzer cute_run)
+cute_fuzzer(record_fuzzer cutert_internal mock_driver)
