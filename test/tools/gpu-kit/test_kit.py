@@ -67,7 +67,7 @@ def test_broken_examples_and_a_wrong_instruction_are_found(kit):
 
     assert "gpu-kit: error: RuntimeError: no GPU" in run(kit, status=1).stderr
     edit(kit / "examples/saxpy.cute", "copy(", 'asm("trap;"); copy(')
-    edit(kit / "examples/transpose_by_thread.cute", "0..size(src)", "0..size(src) - 1")
+    edit(kit / "examples/transpose_by_thread.cute", "= src(i)", "= -src(i) * 2")
     (kit / "bin/cute-run").rename(kit / "bin/cute-run.real")
     (kit / "bin/cute-run").write_text(FAULTY_RUNNER)
     (kit / "bin/cute-run").chmod(0o755)

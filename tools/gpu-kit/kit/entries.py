@@ -50,6 +50,18 @@ def transpose(M: int, N: int, dtype: torch.dtype = f32) -> Problem:
     return Problem({None: [x, y]}, y, lambda: x.T, 0, {"PyTorch": lambda: y.copy_(x.T)})
 
 
+@entry("softmax", sizes("M N", (5, 3001), (3, 1)), sizes("M N", (32768, 4096)))
+def softmax(M: int, N: int) -> Problem:
+    x, y = random(f32, M, N).mul_(3), poisoned(f32, M, N)
+    return Problem(
+        {None: [x, y]},
+        y,
+        lambda: torch.softmax(x.double(), 1),
+        ROUNDING[f32],
+        {"PyTorch": lambda: torch.softmax(x, 1), "Triton": lambda: peers.softmax(x, y)},
+    )
+
+
 RAGGED_GEMMS = sizes("M N K", (131, 137, 211), (1, 9, 0), (300, 8, 40))
 CUBES = sizes("M N K", *((n, n, n) for n in (4096, 8192, 1024, 2048, 16384)))
 SKINNY_GEMMS = sizes("M N K", (128, 8192, 8192), (8192, 128, 8192), (8192, 8192, 256))
@@ -60,6 +72,7 @@ def product(a: Tensor, b: Tensor) -> Tensor:
 
 
 @entry("gemm_sm80", RAGGED_GEMMS, CUBES[:2], dtype=f16)
+@entry("gemm_sm90_simple", RAGGED_GEMMS, CUBES[:2], dtype=bf16)
 def gemm(M: int, N: int, K: int, dtype: torch.dtype) -> Problem:
     a, b, c = random(dtype, M, K), random(dtype, N, K), poisoned(dtype, M, N)
     return Problem(

@@ -17,6 +17,11 @@ def tiles(extent: int, tile: int) -> int:
     return -(-extent // tile)
 
 
+def require_products_of(tensor: Tensor) -> None:
+    if tensor.dtype == torch.bfloat16 and not tensor.is_cuda:
+        raise NotImplementedError("Triton's interpreter cannot multiply bfloat16")
+
+
 def saxpy(a: float, x: Tensor, y: Tensor) -> Tensor:
     kernels().saxpy[(tiles(len(x), 1024),)](a, x, y, len(x), BLOCK=1024)
     return y
@@ -36,12 +41,14 @@ def launch_gemm(kernel: Any, m: int, n: int, *arguments: object) -> None:
 
 
 def gemm(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    require_products_of(a)
     (m, k), n = a.shape, len(b)
     launch_gemm(kernels().gemm, m, n, a, b, c, m, n, k, a.stride(0), b.stride(0), c.stride(0))
     return c
 
 
 def gemm_tma(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    require_products_of(a)
     describe = importlib.import_module("triton.tools.tensor_descriptor").TensorDescriptor
     (m, k), n = a.shape, len(b)
     maps = map(describe.from_tensor, (a, b, c), ([128, 64], [256, 64], [128, 256]))
@@ -51,6 +58,7 @@ def gemm_tma(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
 
 def attention(q: Tensor, k: Tensor, v: Tensor, o: Tensor, scale: float, causal: bool) -> Tensor:
     """On packed tensors of (batch, head, position, feature)."""
+    require_products_of(q)
     batch, heads, length, width = q.shape
     kernels().attention[tiles(length, 128), batch * heads](
         *(q, k, v, o, length, heads // k.shape[1], scale),
