@@ -155,6 +155,7 @@ void program_expand(Algebra *alg, const Program *program, Target *target) {
         int fact_count = kernel_assume_facts(alg, kernel);
         Builder builder = {ctx, alg, kernel, .op_count = 0};
         Expander expander = {.b = &builder, .ctx = ctx, .alg = alg, .target = target};
+        version_interiors(&builder);
         kernel->body = expanded(&expander, kernel->body);
         check_whole_bytes(ctx, kernel->body);
         kernel_verify(ctx, kernel, false);

@@ -35,6 +35,9 @@ void build_alias(Expander *x, const Reg *result, const Reg *values);
 // Records how a view moves, for the report.
 void note_choice(Expander *x, Choice choice);
 
+// interior.c
+void version_interiors(Builder *b);
+
 // loops.c
 void expand_for(Expander *x, const Op *loop);
 // The condition that a whole view is in bounds, given the loops that were split.

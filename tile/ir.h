@@ -404,6 +404,8 @@ void program_print(Text *text, Algebra *alg, const Program *program);
 int kernel_assume_facts(Algebra *alg, const Kernel *kernel);
 // Completes the waits and barriers, and fails if an accumulator is used while in flight.
 void kernel_track_async(Context *ctx, Kernel *kernel);
+// Sets the flag, by id, of each register that the operation itself reads.
+void mark_inputs(bool *is_used, const Op *op);
 void kernel_prune(Context *ctx, Kernel *kernel);
 // Fails if a kernel breaks the rules of this IR, which is a fault in the compiler.
 void kernel_verify(Context *ctx, const Kernel *kernel, bool may_have_collectives);

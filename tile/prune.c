@@ -6,6 +6,19 @@ static void use(bool *is_used, const Reg *reg) {
         is_used[reg->id] = true;
 }
 
+void mark_inputs(bool *is_used, const Op *op) {
+    for (int j = 0; j < op->inputs.count; j++)
+        use(is_used, op->inputs.items[j]);
+    for (int j = 0; op->kind == OP_ASM && j < op->assembly.operands.count; j++) {
+        use(is_used, j < op->assembly.result_count ? NULL : op->assembly.operands.items[j].reg);
+        use(is_used, op->assembly.operands.items[j].initial);
+    }
+    if (op->kind == OP_GEMM || op->kind == OP_GEMM_ASYNC) {
+        use(is_used, op->gemm.a->values);
+        use(is_used, op->gemm.b->values);
+    }
+}
+
 static bool is_dead(const bool *is_used, const Op *op) {
     switch (op->kind) {
     case OP_FROM_INT:
@@ -31,16 +44,7 @@ static void prune_region(bool *is_used, Region *region) {
         if (is_dead(is_used, op))
             continue;
         region->items[--first_kept] = op;
-        for (int j = 0; j < op->inputs.count; j++)
-            use(is_used, op->inputs.items[j]);
-        for (int j = 0; op->kind == OP_ASM && j < op->assembly.operands.count; j++) {
-            use(is_used, op->assembly.operands.items[j].reg);
-            use(is_used, op->assembly.operands.items[j].initial);
-        }
-        if (op->kind == OP_GEMM || op->kind == OP_GEMM_ASYNC) {
-            use(is_used, op->gemm.a->values);
-            use(is_used, op->gemm.b->values);
-        }
+        mark_inputs(is_used, op);
     }
     region->count -= first_kept;
     for (int i = 0; i < region->count; i++)
