@@ -34,6 +34,7 @@ if(CUTE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-foreach(folder support algebra tile frontend lower runtime runtime/sim tools examples test)
+foreach(folder support algebra tile frontend lower runtime runtime/sim runtime/python tools examples test)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/install.cmake)

@@ -11,6 +11,8 @@ BUILD ?= build
 FETCHED ?= $(BUILD)
 VENV = $(FETCHED)/venv/bin
 LIST_FILES = git ls-files -z --cached --others --exclude-standard
+# These need headers that the build does not have, so clang-tidy leaves them out.
+BUILT_BY_TESTS = ':!examples/cmake' ':!examples/driver_api.c' ':!*/Inputs/*'
 
 # $(call build,LEVEL,TARGET...)
 define build
@@ -36,8 +38,9 @@ test:
 	@$(VENV)/python test/run.py --build $(BUILD) $(TEST_FLAGS) $(TESTS)
 
 bench:
-	$(call build,peers,cutec launch_overhead measure)
+	$(call build,peers,cutec launch_overhead measure python_package fake_gpu)
 	$(BUILD)/tools/bench/launch_overhead
+	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/python_launch.py
 	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/compile_time.py
 
 gpu-kit:
@@ -52,7 +55,7 @@ lint:
 	$(VENV)/ruff format --check -q .
 	$(VENV)/ruff check -q .
 	$(VENV)/mypy
-	$(LIST_FILES) '*.c' | xargs -0 -n4 -P"$$(nproc)" clang-tidy-22 -p $(BUILD) --quiet
+	$(LIST_FILES) '*.c' $(BUILT_BY_TESTS) | xargs -0 -n4 -P"$$(nproc)" clang-tidy-22 -p $(BUILD) --quiet
 
 format:
 	@scripts/setup $(FETCHED) lint

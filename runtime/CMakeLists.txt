@@ -3,11 +3,11 @@
 add_library(cutert_objects OBJECT
   bind.c device.c element.c error.c file.c footprint.c formula.c launch.c module.c record.c
   sexpr.c sized.c solver.c tensor_map.c)
-target_compile_definitions(cutert_objects PRIVATE CUTESIM_SONAME="libcutesim.so")
+target_compile_definitions(cutert_objects PRIVATE CUTESIM_SONAME="libcutesim.so.0")
 
 add_library(cutert SHARED $<TARGET_OBJECTS:cutert_objects>)
 set_target_properties(cutert PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-target_include_directories(cutert INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(cutert INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(cutert PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(cutert_internal STATIC $<TARGET_OBJECTS:cutert_objects>)

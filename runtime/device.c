@@ -60,7 +60,7 @@ static const struct {
     size_t offset;
 } symbols[] = {
 #define DRIVER_SYMBOL(symbol, parameters) {#symbol, offsetof(Driver, symbol)},
-#define SIMULATOR_SYMBOL(Result, symbol, parameters) DRIVER_SYMBOL(symbol, parameters)
+#define SIMULATOR_SYMBOL(symbol) DRIVER_SYMBOL(symbol, ())
     CUDA_DRIVER_FUNCTIONS(DRIVER_SYMBOL) CUTESIM_FUNCTIONS(SIMULATOR_SYMBOL)};
 
 // The library stays loaded for good: a driver's threads and exit handlers outlive any one device.

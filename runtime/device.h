@@ -6,11 +6,17 @@
 #include "runtime/cutert.h"
 #include "runtime/sim/cutesim.h"
 
+#define CUTESIM_FUNCTIONS(X) \
+    X(cutesim_set_option)    \
+    X(cutesim_get_option)    \
+    X(cutesim_last_error)    \
+    X(cutesim_output) X(cutesim_counters) X(cutesim_line_counters) X(cutesim_interrupt)
+
 // A function that the library lacks is NULL.
 typedef struct {
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define DRIVER_POINTER(symbol, parameters) CUresult(*symbol) parameters;
-#define SIMULATOR_POINTER(Result, symbol, parameters) Result(*symbol) parameters;
+#define SIMULATOR_POINTER(symbol) __typeof__(symbol) *symbol;
     // NOLINTEND(bugprone-macro-parentheses)
     CUDA_DRIVER_FUNCTIONS(DRIVER_POINTER)
     CUTESIM_FUNCTIONS(SIMULATOR_POINTER)

@@ -2,6 +2,7 @@
 find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 add_library(cutesim SHARED ${sources})
+set_target_properties(cutesim PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_libraries(cutesim PRIVATE Threads::Threads m)
 # Rows of the instruction table leave their last fields out.
 target_compile_options(cutesim PRIVATE -Wno-missing-field-initializers -ffp-contract=off)

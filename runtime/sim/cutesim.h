@@ -1,5 +1,5 @@
 // What libcutesim offers beyond the CUDA Driver API: its options, the text behind an error, and the
-// counters of a launch. A host finds these with dlsym; a real driver has none of them.
+// counters of a launch. A real driver has none of these, so a host may look for them with dlsym.
 //
 // A launch runs to its end inside cuLaunchKernel, which returns the kernel's fault. As on hardware,
 // the fault then sticks to the context until it is destroyed or reset. Messages, output and
@@ -8,7 +8,13 @@
 #ifndef CUTESIM_H
 #define CUTESIM_H
 
-#include "runtime/cuda_driver.h"
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
 
 // Options, with the environment variable that cuInit reads for each:
 //   checks             CUTESIM_CHECKS             1 (default) finds races and uninitialised reads
@@ -25,18 +31,22 @@ typedef struct {
     uint64_t value;
 } CutesimCounter;
 
-// X(result, symbol, (parameters))
-#define CUTESIM_FUNCTIONS(X)                                                                   \
-    X(CUresult, cutesim_set_option, (const char *name, long long value))                       \
-    X(CUresult, cutesim_get_option, (const char *name, long long *value))                      \
-    /* Why the last failing call failed: a kernel's report, a PTX error or a broken rule. */   \
-    X(const char *, cutesim_last_error, (void))                                                \
-    /* What the last launch printed with vprintf, in block order. */                           \
-    X(const char *, cutesim_output, (void))                                                    \
-    /* The last launch's totals, and the same split by source line. Each returns the count. */ \
-    X(size_t, cutesim_counters, (const CutesimCounter **counters))                             \
-    X(size_t, cutesim_line_counters, (const CutesimCounter **counters))                        \
-    /* Stops running kernels with a report of where they are. Safe in a signal handler. */     \
-    X(void, cutesim_interrupt, (void))
+// Each returns a CUresult.
+int cutesim_set_option(const char *name, long long value);
+int cutesim_get_option(const char *name, long long *value);
+// Why the last failing call failed: a kernel's report, a PTX error or a broken rule.
+const char *cutesim_last_error(void);
+// What the last launch printed with vprintf, in block order.
+const char *cutesim_output(void);
+// The last launch's totals, and the same split by source line. Each returns the count.
+size_t cutesim_counters(const CutesimCounter **counters);
+size_t cutesim_line_counters(const CutesimCounter **counters);
+// Stops running kernels with a report of where they are. Safe in a signal handler.
+void cutesim_interrupt(void);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -89,6 +89,7 @@ FEATURES: dict[str, Callable[[], object]] = {
     "ptxas": lambda: find_tool("ptxas"),
     "torch": lambda: importlib.util.find_spec("torch"),
     "triton": lambda: importlib.util.find_spec("triton"),
+    "vim": lambda: find_tool("vim"),
 }
 
 

@@ -52,6 +52,8 @@ Text assemble_cubin(Context *ctx, const char *ptx, const char *architecture, boo
 
     Text cubin = {.ctx = ctx};
     char block[BUFSIZ];
+    if (!error && fseek(output, 0, SEEK_SET) != 0)
+        error = errno;
     while (!feof(output) && !ferror(output))
         text_append_bytes(&cubin, block, fread(block, 1, sizeof block, output));
     bool is_whole = status == 0 && cubin.length && !ferror(output);

@@ -60,13 +60,13 @@ static const Option *option_named(const char *name) {
     return NULL;
 }
 
-CUresult cutesim_set_option(const char *name, long long value) {
+int cutesim_set_option(const char *name, long long value) {
     ENTER(NEEDS_NOTHING);
     const Option *option = option_named(name);
     return option ? set_option(option, name, value) : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cutesim_get_option(const char *name, long long *value) {
+int cutesim_get_option(const char *name, long long *value) {
     ENTER(NEEDS_NOTHING);
     REQUIRE_POINTER(value);
     const Option *option = option_named(name);

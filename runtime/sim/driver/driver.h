@@ -3,14 +3,13 @@
 #ifndef CUTESIM_DRIVER_H
 #define CUTESIM_DRIVER_H
 
+#include "runtime/cuda_driver.h"
 #include "runtime/sim/cutesim.h"
 #include "runtime/sim/machine/launch.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define DRIVER_PROTOTYPE(symbol, parameters) EXPORT CUresult symbol parameters;
-#define SIMULATOR_PROTOTYPE(Result, symbol, parameters) EXPORT Result symbol parameters;
 CUDA_DRIVER_FUNCTIONS(DRIVER_PROTOTYPE)
-CUTESIM_FUNCTIONS(SIMULATOR_PROTOTYPE)
 
 // ---- calls.c
 

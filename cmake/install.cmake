@@ -1,0 +1,55 @@
+# What `cmake --install` gives, and what the wheel holds. Every path in either is relative, so the
+# tree can be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(programs cutec cute-layout cute-run)
+set(libraries cutert cutesim cutelayout)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cutec)
+
+# `variable` becomes the way from one of GNUInstallDirs' folders to another.
+function(way_between variable from to)
+  cmake_path(RELATIVE_PATH to BASE_DIRECTORY ${from} OUTPUT_VARIABLE way)
+  set(${variable} ${way} PARENT_SCOPE)
+endfunction()
+way_between(bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+way_between(lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+# The old kind of run path also serves a library's own dependencies, which the wheel needs.
+set(run_paths $ORIGIN/${bin_to_lib} $ORIGIN/../lib)
+list(REMOVE_DUPLICATES run_paths)
+foreach(program ${programs})
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH "${run_paths}")
+  target_link_options(${program} PRIVATE -Wl,--disable-new-dtags)
+endforeach()
+
+install(TARGETS ${programs} ${libraries} EXPORT cutec INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES runtime/cutert.h runtime/sim/cutesim.h tools/libcutelayout/cutelayout.h TYPE INCLUDE)
+install(DIRECTORY editors DESTINATION ${CMAKE_INSTALL_DATADIR}/cutec)
+
+install(EXPORT cutec NAMESPACE cutec:: FILE cutec-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(cutec-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/cutec-config.cmake ${PROJECT_BINARY_DIR}/cutec-config-version.cmake
+  DESTINATION ${package_folder})
+
+set(cutert_description "Loads and launches the kernels that cutec compiles")
+set(cutesim_description "Runs PTX on the CPU, behind the CUDA Driver API")
+set(cutelayout_description "CuTe's layout algebra")
+foreach(library ${libraries})
+  set(description ${${library}_description})
+  configure_file(cmake/library.pc.in ${library}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
+
+if(NOT TARGET python_package)
+  return()
+endif()
+set(wheel COMPONENT wheel EXCLUDE_FROM_ALL)
+install(TARGETS cute_native DESTINATION cutec ${wheel})
+install(TARGETS ${programs} DESTINATION cutec/bin ${wheel})
+foreach(library cutesim cutelayout) # a wheel holds no links
+  install(PROGRAMS $<TARGET_FILE:${library}> RENAME $<TARGET_SONAME_FILE_NAME:${library}>
+    DESTINATION cutec/lib ${wheel})
+endforeach()
+install(CODE "set(programs \"$<TARGET_FILE:cutec>\" \"$<TARGET_FILE:cute-layout>\")" ${wheel})
+install(SCRIPT cmake/bundle.cmake ${wheel})

@@ -1,0 +1,25 @@
+"""Compiles .cute files, and launches their kernels on PyTorch, CuPy, NumPy and DLPack arrays.
+
+gemm = cutec.compile("gemm.cute", BM=64).gemm
+gemm(A, B, C)
+"""
+
+from cutec._errors import ArgumentError, CompileError, DeviceError, Error, LayoutError
+from cutec._layout import Layout
+from cutec._module import Module, compile, compile_text
+from cutec._native import Kernel
+from cutec._native import version as __version__
+
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "DeviceError",
+    "Error",
+    "Kernel",
+    "Layout",
+    "LayoutError",
+    "Module",
+    "__version__",
+    "compile",
+    "compile_text",
+]

@@ -1,0 +1,74 @@
+"""Exports the arrays whose types lack DLPack's table of C functions, for the extension to read.
+
+No framework is imported here: whoever holds one of its arrays has imported it already.
+"""
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+from cutec._errors import ArgumentError
+
+CUDA_DEVICES = (2, 13)  # DLPack's numbers for device memory and managed memory
+LEGACY_STREAM = 1  # DLPack forbids 0
+
+# DLPack's type codes, by NumPy's kinds and by the names of ml_dtypes, which NumPy cannot export.
+CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
+EXTENSION_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
+UNKNOWN_CODE = 3
+
+
+class HostArray(NamedTuple):
+    address: int
+    code: int
+    bits: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+@functools.cache
+def framework_of(kind: type) -> str:
+    homes = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    return next((name for name in ("numpy", "torch", "cupy", "jaxlib", "jax") if name in homes), "")
+
+
+def describe_numpy(array: Any) -> HostArray:
+    dtype, size = array.dtype, array.itemsize
+    if not dtype.isnative:
+        raise ArgumentError(f"must have this machine's byte order, not '{dtype.str}'")
+    if dtype.type.__module__ == "numpy":
+        code = CODES.get(dtype.kind, UNKNOWN_CODE)
+    else:
+        code = EXTENSION_CODES.get(dtype.name, UNKNOWN_CODE)
+    if code == UNKNOWN_CODE:
+        return HostArray(0, code, 0, (), ())
+    if any(step % size for step, n in zip(array.strides, array.shape, strict=True) if n > 1):
+        raise ArgumentError(f"has strides of {array.strides} bytes, for elements of {size}")
+    strides = tuple(step // size for step in array.strides)
+    return HostArray(array.ctypes.data, code, size * 8, array.shape, strides)
+
+
+def current_stream(framework: str, gpu: int) -> int:
+    if framework == "torch":
+        return int(sys.modules["torch"].cuda.current_stream(gpu).cuda_stream)
+    if framework == "cupy":
+        return int(sys.modules["cupy"].cuda.get_current_stream(gpu).ptr)
+    return 0
+
+
+def export(array: Any) -> tuple[object, bool, int]:
+    """A capsule or a HostArray; whether it is known to be read-only; and its current stream."""
+    framework = framework_of(type(array))  # type: ignore[arg-type]  # a type is hashable
+    if not hasattr(array, "__dlpack__"):
+        raise ArgumentError(f"must be an array that supports DLPack, not {type(array).__name__}")
+    if framework == "numpy":
+        return describe_numpy(array), not array.flags.writeable, 0
+    if framework == "torch":
+        array = array.detach()
+    device, index = array.__dlpack_device__()
+    stream = (current_stream(framework, index) or LEGACY_STREAM) if device in CUDA_DEVICES else None
+    try:
+        capsule = array.__dlpack__(stream=stream, max_version=(1, 1))
+    except TypeError:  # older than DLPack 1
+        capsule = array.__dlpack__(stream=stream)
+    return capsule, framework in ("jax", "jaxlib"), stream or 0

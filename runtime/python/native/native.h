@@ -1,0 +1,81 @@
+// cutec._native: the part of the Python package that a launch runs through.
+//
+// A function that returns bool or a pointer fails with false or NULL, and a Python exception.
+#ifndef CUTE_PYTHON_NATIVE_H
+#define CUTE_PYTHON_NATIVE_H
+
+#include <Python.h> // before any system header
+
+#include "runtime/module.h"
+#include "runtime/python/native/dlpack.h"
+
+enum { ON_HOST = -1, MAX_GPUS = 64 };
+
+// What the extension uses of the package's Python files.
+typedef struct {
+    PyObject *error, *argument_error, *device_error;
+    PyObject *export_array, *blame;
+} Package;
+
+extern Package package;
+
+// Raises the exception that stands for `status`, and returns false.
+bool raise_status(CuteStatus status, const char *message);
+
+// ---- array.c and scalar.c
+
+// What a CuteArgument points into, and what keeps its array alive.
+typedef struct {
+    int gpu; // or ON_HOST
+    CuteStream stream;
+    PyObject *capsule;
+    DlManaged *managed;
+    int64_t shape[MAX_RANK], strides[MAX_RANK];
+    uint64_t scalar;
+} Operand;
+
+// The messages of their ArgumentErrors follow the parameter's name, as in "must be f16, not f32".
+// An operand with no capsule and nothing managed is ready. Release it even after a failure.
+bool take_array(CuteArgument *argument, Operand *operand, const Parameter *parameter,
+                PyObject *array);
+bool take_scalar(CuteArgument *argument, Operand *operand, const Parameter *parameter,
+                 PyObject *value);
+void operand_release(Operand *operand);
+
+// ---- program.c
+
+// PTX, and the modules that it has been loaded as. It is never freed, since a queued launch or a
+// captured graph may need a module long after Python has dropped it.
+typedef struct {
+    Record record;
+    CuteDeviceKind kind;
+    _Atomic(CuteModule *) on_gpu[MAX_GPUS];
+} Program;
+
+typedef struct {
+    Program *program;
+    int kernel; // its index in the record
+    int count;
+    int gpu; // ON_HOST if no array is on a GPU
+    CuteStream stream;
+    uint64_t host_arrays; // bit i stands for argument i
+    CuteArgument arguments[MAX_PARAMETERS];
+} Call;
+
+bool call_run(Call *call);
+
+// ---- simulate.c
+
+bool call_simulate(Call *call, const CuteDevice *simulator);
+
+// ---- staging.c
+
+// Launches with copies of the host's arrays, waits, and copies back the `mut` ones. Needs no GIL.
+CuteStatus launch_staged(Call *call, const CuteKernel *kernel);
+
+// ---- kernel.c
+
+PyObject *kernel_type_new(void);
+PyObject *kernel_new(PyObject *type, Program *program, const Signature *signature, int index);
+
+#endif

@@ -1,0 +1,5 @@
+if(TARGET python_package)
+  cute_python_extension(fake_gpu fake_gpu fake_gpu.c)
+  set_target_properties(fake_gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(fake_gpu PRIVATE mock_driver)
+endif()

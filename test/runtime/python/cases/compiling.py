@@ -1,0 +1,94 @@
+"""cutec.compile, its errors, and the module that it gives."""
+
+import pickle
+import subprocess
+
+import numpy as np
+import pytest
+
+import cutec
+from harness import machine
+
+SOURCE = """
+const T = i32;
+const SHAPE = (1,);
+const ON = false;
+const STEP = 1.0;
+const L = 4:1;
+kernel show(y: mut T[4:1]) grid(1) block(1) {
+    y(0) = T(SHAPE[0]);
+    y(1) = T(where(ON, 1, 0));
+    y(2) = T(STEP);
+    y(3) = T(L(1));
+}
+kernel ptx() grid(1) block(1) {}
+"""
+
+
+def test_constants_are_python_values_or_expressions():
+    changes = {"T": "f32", "SHAPE": (np.int64(7),), "ON": True, "STEP": -2.5e-7}
+    module = cutec.compile_text(SOURCE, device="sim", L=cutec.Layout(4, 3), **changes)
+    y = np.zeros(4, np.float32)
+    module.show(y)
+    assert y.tolist() == [7, 1, np.float32(-2.5e-7), 3]
+    with pytest.raises(TypeError, match="no form in the language"):
+        cutec.compile_text(SOURCE, T=np.float32)
+
+
+def test_an_error_keeps_the_compilers_text(tmp_path):
+    path = tmp_path / "bad.cute"
+    path.write_text("kernel k() grid(1) block(32) {\n    let x = missing;\n}\n")
+    said = subprocess.run(["cutec", path], capture_output=True, text=True, check=False).stderr
+    with pytest.raises(cutec.CompileError, match=r"bad.cute:2:13: error: .*missing") as caught:
+        cutec.compile(path)
+    assert str(caught.value) == said.rstrip()
+    with pytest.raises(cutec.CompileError, match="has no constant 'BM'"):
+        cutec.compile_text(SOURCE, BM=1)
+    with pytest.raises(cutec.CompileError, match="-absent"):
+        cutec.compile("-absent.cute")
+
+
+def test_options_reach_the_compiler(tmp_path, capsys):
+    (tmp_path / "sizes.cute").write_text("const N = 96;")
+    source = "import sizes; kernel k() grid(1) block(sizes.N) { static_print(sizes.N + 1); }"
+    module = cutec.compile_text(source, arch="sm_89", flags=["-I", str(tmp_path)])
+    assert "(target sm_89)" in module.ptx
+    assert capsys.readouterr().err == "97\n"
+    with pytest.raises(TypeError, match="not one string"):
+        cutec.compile_text(source, flags="-g")
+
+
+def test_a_module_names_its_kernels():
+    module = cutec.compile_text(SOURCE)
+    assert repr(module) == "<cutec.Module with show, ptx>"
+    assert repr(module.show) == "<kernel show(y: mut i32[1D])>"
+    assert isinstance(module.ptx, str)
+    assert isinstance(module["ptx"], cutec.Kernel)
+    with pytest.raises(AttributeError, match="no kernel named 'gemm', only show, ptx"):
+        _ = module.gemm
+    with pytest.raises(TypeError):
+        cutec.Kernel()
+
+
+def test_a_module_loads_stored_ptx_and_pickles():
+    ptx = cutec.compile(machine.EXAMPLES / "saxpy.cute").ptx
+    y = np.ones(3, np.float32)
+    pickle.loads(pickle.dumps(cutec.Module(ptx, device="sim"))).saxpy(2, y.copy(), y)
+    assert y.tolist() == [3, 3, 3]
+    with pytest.raises(cutec.Error, match="truncated"):
+        cutec.Module(ptx[:-20])
+    with pytest.raises(cutec.Error, match="is cute-record 99"):
+        cutec.Module(ptx.replace("cute-record 1", "cute-record 99"))
+    with pytest.raises(ValueError, match="not 'cpu'"):
+        cutec.Module(ptx, device="cpu")
+
+
+def test_the_simulator_runs_only_on_request(monkeypatch):
+    show = cutec.compile_text(SOURCE).show
+    y = np.zeros(4, np.int32)
+    if not machine.has_gpu():
+        with pytest.raises(cutec.DeviceError, match=r'(?s)no GPU.*device="sim"'):
+            show(y)
+    monkeypatch.setenv("CUTE_DEVICE", "sim")
+    show(y)
+    assert y.tolist() == [1, 0, 1, 1]

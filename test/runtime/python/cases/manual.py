@@ -1,0 +1,24 @@
+"""Runs the sessions that the manual shows, and compares what they print."""
+
+import doctest
+import re
+
+import pytest
+
+from harness import machine
+
+PAGES = [page for page in machine.ROOT.glob("docs/*.md") if "```pycon" in page.read_text()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_sessions(page, monkeypatch):
+    monkeypatch.chdir(machine.ROOT)
+    text = "\n".join(re.findall(r"^```pycon\n(.*?)^```", page.read_text(), re.M | re.S))
+    session = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session)
+    assert attempted
+    assert not failed
+
+
+def test_there_are_sessions():
+    assert PAGES

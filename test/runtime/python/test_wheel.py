@@ -1,0 +1,77 @@
+"""Makes the wheel, and uses it in a new virtual environment outside the checkout.
+
+The metadata, the backend and the install rules are the real ones. Only the compiling is left out:
+a stand-in project installs what the build under test already holds.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+import zipfile
+
+import pytest
+
+from harness import machine
+
+pytestmark = pytest.mark.unsanitized
+
+STAND_IN = f"""
+cmake_minimum_required(VERSION 3.20)
+project(prebuilt NONE)
+add_custom_target(python_package)
+install(SCRIPT "{machine.BUILD}/cmake_install.cmake" COMPONENT wheel)
+"""
+USE = """
+import cutec, numpy as np
+A, B = np.random.default_rng(0).integers(-3, 4, (2, 70, 72)).astype(np.float16)
+C = np.full((70, 70), np.nan, np.float16)
+cutec.compile("gemm_sm80.cute", BM=64, device="sim").gemm(A, B, C)
+assert (C == A @ B.T).all()
+assert cutec.Layout("4:2").complement(8) == cutec.Layout(2)
+print(open("/proc/self/maps").read())
+"""
+
+
+def run(*command, cwd):
+    environment = {
+        k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "LD_LIBRARY_PATH")
+    }
+    done = subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_wheel(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(STAND_IN)
+    pip = (sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir")
+    options = ("--no-build-isolation", f"--config-settings=cmake.source-dir={tmp_path}")
+    run(*pip, "wheel", "--no-index", *options, machine.ROOT, cwd=tmp_path)
+    [wheel] = tmp_path.glob("cutec-*-cp311-abi3-*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {"cutec/py.typed", "cutec/_native.pyi"} <= set(names)
+    assert all(name.startswith(("cutec/", "cutec-")) for name in names)
+
+    home = tmp_path / "venv"
+    venv.create(home)
+    run(*pip, "--python", home / "bin/python", "install", "--no-index", wheel, cwd=tmp_path)
+    [package] = home.glob("lib/python*/site-packages/cutec")
+    for name in ("numpy", "numpy.libs"):
+        (package.parent / name).symlink_to(machine.SITE_PACKAGES / name)
+    shutil.copy(machine.EXAMPLES / "gemm_sm80.cute", tmp_path)
+
+    loaded = run(home / "bin/python", "-c", USE, cwd=tmp_path)
+    assert f"{package}/lib/libcutesim.so.0" in loaded
+    assert f"{machine.BUILD}/lib" not in loaded
+    assert "(LLVM 22." in run(home / "bin/cutec", "--version", cwd=tmp_path)
+    assert run(home / "bin/cute-layout", "coalesce((2,4):(1,2))", cwd=tmp_path) == "8:1\n"
+    sizes = ("M=8", "N=8", "K=8", "--device=sim", "--stats")
+    assert "instructions: " in run(home / "bin/cute-run", "gemm_sm80.cute", *sizes, cwd=tmp_path)
+
+    for binary in [*package.glob("bin/*"), *package.glob("lib/libcute*"), *package.glob("*.so")]:
+        lines = run("ldd", binary, cwd=tmp_path).splitlines()
+        outside = {line.split()[0] for line in lines if "=>" in line and str(package) not in line}
+        assert outside <= {"libc.so.6", "libm.so.6"}, binary
