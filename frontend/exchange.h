@@ -5,9 +5,11 @@
 #include "frontend/value.h"
 
 // exchange.c
-// Writes a fragment to the group's scratch memory and waits for the group. The tile is valid until
-// the next sync, which must come before any other use of scratch memory.
-const Tensor *stage_in_scratch(Evaluator *ev, const Reg *values, const Spread *spread, int major);
+// Writes a fragment to the group's scratch memory, laid out to be read as `to`, and waits for the
+// group. The tile is valid until the next sync, which must come before any other use of scratch
+// memory.
+const Tensor *stage_in_scratch(Evaluator *ev, const Reg *values, const Spread *from,
+                               const Spread *to);
 // The values of the same tile in the spread `to`.
 const Reg *relayout(Evaluator *ev, const Reg *values, const Spread *from, const Spread *to);
 

@@ -30,15 +30,6 @@ const Spread *default_spread(Evaluator *ev, const Tensor *tensor) {
     return CLONE(ev->ctx, Spread, &spread);
 }
 
-int spread_contiguous_mode(const Spread *spread) {
-    const Digits lists[] = {spread->values, spread->threads};
-    for (int list = 0; list < 2; list++)
-        for (int i = 0; i < lists[list].count; i++)
-            if (lists[list].items[i].step == 1)
-                return lists[list].items[i].mode;
-    return 0;
-}
-
 Value coordinate_fragment(Evaluator *ev, const Spread *spread, int mode) {
     int count = spread_values(ev->ctx, spread);
     Sym first = own_point(ev, spread, 0).at[mode];

@@ -13,8 +13,6 @@ Value fragment_like(Evaluator *ev, Value value, const Spread *spread);
 const Spread *group_spread(Evaluator *ev, TileShape shape, Tree tv);
 // The one that `load` gives a tensor.
 const Spread *default_spread(Evaluator *ev, const Tensor *tensor);
-// The mode along which a thread's values lie side by side, or else its neighbours'.
-int spread_contiguous_mode(const Spread *spread);
 Value coordinate_fragment(Evaluator *ev, const Spread *spread, int mode);
 // The part of `spread` that holds a tile of `shape`, whose modes of size 1 broadcast to it.
 const Spread *broadcast_spread(Evaluator *ev, TileShape shape, const Spread *spread);

@@ -183,7 +183,16 @@ static void scale_digits(Context *ctx, Digits *to, Digits from, int mode, int ti
     }
 }
 
-// Along the mode in which a thread's values lie side by side.
+// The mode along which a thread's values lie side by side, or else its neighbours'.
+static int spread_contiguous_mode(const Spread *spread) {
+    const Digits lists[] = {spread->values, spread->threads};
+    for (int list = 0; list < 2; list++)
+        for (int i = 0; i < lists[list].count; i++)
+            if (lists[list].items[i].step == 1)
+                return lists[list].items[i].mode;
+    return 0;
+}
+
 static Value recast_fragment(Evaluator *ev, Value value, Type type) {
     Context *ctx = ev->ctx;
     Reshaping r = {ev, as_fragment(ev, value), .units = {0}};

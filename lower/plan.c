@@ -1,21 +1,6 @@
 // Shares a transfer out among threads, in vectors.
 #include "lower/plan.h"
 
-int spread_vector(const Spread *spread, int mode, Type type) {
-    int64_t run = 1;
-    for (int i = 0; i < spread->values.count; i++) {
-        Digit digit = spread->values.items[i];
-        if (digit.mode == mode && digit.step == run) {
-            run *= digit.extent;
-            i = -1;
-        }
-    }
-    int width = VECTOR_BITS / type->bits;
-    while (run % width || spread->shape.extents[mode] % width)
-        width /= 2;
-    return width;
-}
-
 Vector widest_vector(Algebra *alg, const View *view, const Spread *spread) {
     Vector best = {0, 1, sym_static(1), CUT_NEVER};
     for (int mode = 0; mode < view->shape.rank; mode++)

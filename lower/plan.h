@@ -4,9 +4,7 @@
 
 #include "tile/view.h"
 
-// The longest vector that each thread of `spread` holds along `mode`, in at most 128 bits.
-int spread_vector(const Spread *spread, int mode, Type type);
-// The widest that both allow. Its width is 1 if there is none.
+// The widest that both a view and a spread allow. Its width is 1 if there is none.
 Vector widest_vector(Algebra *alg, const View *view, const Spread *spread);
 
 // One thread's part in a transfer.

@@ -20,6 +20,8 @@ typedef struct {
 
 // False if such vectors are not consecutive in memory, or are never all aligned.
 bool view_vector(Algebra *alg, const View *view, int mode, int width, Vector *vector);
+// The longest vector that each thread of `spread` holds along `mode`, in at most 128 bits.
+int spread_vector(const Spread *spread, int mode, Type type);
 
 // The condition that the element at `point` is in bounds.
 Sym view_guard(Algebra *alg, const View *view, const SymPoint *point);

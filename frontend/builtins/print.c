@@ -125,7 +125,8 @@ static Value call_print(const Call *call) {
         if (has_fragment)
             fail(ev->ctx, "one call of print takes at most one fragment");
         Fragment fragment = as_fragment(ev, tiles[i]);
-        tiles[i] = tensor_value(stage_in_scratch(ev, fragment.values, fragment.spread, 0));
+        tiles[i] =
+            tensor_value(stage_in_scratch(ev, fragment.values, fragment.spread, fragment.spread));
         has_fragment = true;
     }
     if (!has_fragment) {

@@ -120,8 +120,41 @@ static void narrow_pair(Emitter *e, Type to, Element *pair, int count) {
     unpack_word(to, word, pair, count);
 }
 
+// Small integers become 16-bit floats two at a time: their bits are put under the exponent of the
+// float whose last bit is worth 1, and that float is then subtracted.
+static void widen_small_integers(Emitter *e, const Reg *result, const Reg *input) {
+    LLVMBuilderRef ir = e->ir;
+    Type from = input->type;
+    Type to = result->type;
+    int64_t bias = from->class == CLASS_SIGNED ? 1 << (from->bits - 1) : 0;
+    int64_t magic = (int64_t)encode_integer(to, (1 << to->fraction_bits) + bias) * 0x10001;
+    LLVMValueRef offset = int_constant(e, WORD_BITS, magic);
+    LLVMValueRef mask = int_constant(e, WORD_BITS, ((1LL << from->bits) - 1) * 0x10001);
+    LLVMTypeRef pair = LLVMVectorType(element_type(e, to), 2);
+    int per_word = elements_per_word(from);
+    LLVMValueRef *words = NEW_ARRAY(e->ctx, LLVMValueRef, word_count(result));
+    for (int i = 0; i < result->count; i += 2) {
+        LLVMValueRef word = reg_word(e, input, i / per_word);
+        int byte = i % per_word * from->bits / 8;
+        LLVMValueRef sources[] = {word,
+                                  LLVMBuildLShr(ir, word, int_constant(e, 32, from->bits), ""),
+                                  int_constant(e, 32, byte | (byte + 4) << 8)};
+        LLVMValueRef bits = call_intrinsic(e, "llvm.nvvm.prmt", 0, NULL, 3, sources);
+        bits = LLVMBuildXor(ir, LLVMBuildAnd(ir, bits, mask, ""), offset, "");
+        LLVMValueRef floats = LLVMBuildFSub(ir, LLVMBuildBitCast(ir, bits, pair, ""),
+                                            LLVMBuildBitCast(ir, offset, pair, ""), "");
+        words[i / 2] = LLVMBuildBitCast(ir, floats, int_type(e, WORD_BITS), "");
+    }
+    define_reg_from_words(e, result, words);
+}
+
 void emit_convert(Emitter *e, const Reg *result, const Reg *input) {
     Type to = result->type;
+    if (is_integer(input->type) && is_float(to) && to->bits == 16 &&
+        input->type->bits <= to->fraction_bits && result->count % 2 == 0) {
+        widen_small_integers(e, result, input);
+        return;
+    }
     Element *elements = define_reg(e, result);
     Type from = native_elements(e, input, elements);
     // Before sm_90 there is no instruction to bf16 from anything but f32.
