@@ -135,6 +135,7 @@ void sym_forget(Algebra *alg, int fact_count); // back to an earlier count
 
 // In the language's syntax: `4*a`, `M*N`, `ceil_div(M,128)`, `i < N`.
 void sym_print(Text *text, Sym a);
+void sym_print_integer(Text *text, Sym a); // a condition as `where(i < N,1,0)`
 void sym_print_operand(Text *text, Sym a); // in parentheses, unless it is a name, number or call
 const char *sym_string(Algebra *alg, Sym a);
 

@@ -38,16 +38,15 @@ static Precedence precedence_of(const Atom *atom) {
     case ATOM_SHIFT_RIGHT: return is_logic(atom) ? LOGIC : BITWISE;
     case ATOM_IS_NEGATIVE:
     case ATOM_IS_ZERO: return COMPARISON;
-    case ATOM_SELECT: return SUM;
     default: return PRIMARY;
     }
 }
 
 static void print_call(Text *text, const char *name, Sym first, Sym second) {
     text_printf(text, "%s(", name);
-    print(text, first, LOGIC);
+    print(text, first, BITWISE);
     text_append(text, ",");
-    print(text, second, LOGIC);
+    print(text, second, BITWISE);
     text_append(text, ")");
 }
 
@@ -90,14 +89,14 @@ static void print_operation(Text *text, const Atom *atom) {
         const int shift = (int)atom->operands[2].constant;
         text_printf(text, "Sw<%d,%d,%d>(", __builtin_popcountll((uint64_t)b.constant),
                     trailing_zeros((uint64_t)b.constant) - (shift > 0 ? shift : 0), shift);
-        print(text, a, LOGIC);
+        print(text, a, BITWISE);
         text_append(text, ")");
     } else if (atom->kind == ATOM_SELECT) {
-        print(text, a, PRIMARY);
-        text_append(text, " ? ");
-        print(text, b, PRODUCT);
-        text_append(text, " : ");
-        print(text, atom->operands[2], PRODUCT);
+        text_append(text, "where(");
+        for (int i = 0; i < COUNT_OF(atom->operands); i++) {
+            print(text, atom->operands[i], i ? BITWISE : LOGIC);
+            text_append(text, i + 1 < COUNT_OF(atom->operands) ? "," : ")");
+        }
     } else if (is_ceil_div(atom)) {
         print_call(text, "ceil_div", without_constant(a), b);
     } else if (precedence == PRIMARY) {
@@ -122,10 +121,12 @@ static void print_atom(Text *text, const Atom *atom, Precedence least) {
         fail_limit(text->ctx,
                    "this run-time integer has more parts than the limit for printing, %d",
                    MOST_PRINTED_ATOMS);
-    const bool is_wrapped = precedence_of(atom) < least || (atom->kind == ATOM_SELECT && least);
-    text_append(text, is_wrapped ? "(" : "");
+    const bool is_wrapped = precedence_of(atom) < least;
+    // The language does no arithmetic on conditions.
+    const bool is_counted = precedence_of(atom) <= COMPARISON && least > COMPARISON;
+    text_append(text, is_counted ? "where(" : is_wrapped ? "(" : "");
     print_operation(text, atom);
-    text_append(text, is_wrapped ? ")" : "");
+    text_append(text, is_counted ? ",1,0)" : is_wrapped ? ")" : "");
 }
 
 static void print_term(Text *text, Term term, bool is_first) {
@@ -151,13 +152,12 @@ static bool print_idiom(Text *text, Sym a, Precedence least) {
         atom->operands[0].constant == -1 &&
         lowest_value(atom_node(atom)->alg, atom->operands[1]) >= 0) {
         print_call(text, "ceil_div", without_constant(atom->operands[0]), atom->operands[1]);
-    } else if (sign == -1 && atom->kind == ATOM_IS_ZERO) {
-        text_append(text, least > COMPARISON ? "(" : "");
+    } else if (sign == -1 && least <= COMPARISON && atom->kind == ATOM_IS_ZERO) {
         print_comparison(text, atom, " != ");
-        text_append(text, least > COMPARISON ? ")" : "");
-    } else if (sign == -1 && precedence_of(atom) <= COMPARISON) {
-        text_append(text, "!");
-        print_atom(text, atom, PRIMARY);
+    } else if (sign == -1 && least <= COMPARISON && precedence_of(atom) <= COMPARISON) {
+        text_append(text, "!(");
+        print_atom(text, atom, LOGIC);
+        text_append(text, ")");
     } else {
         return false;
     }
@@ -187,6 +187,10 @@ static void print(Text *text, Sym a, Precedence least) {
 
 void sym_print(Text *text, Sym a) {
     print(text, a, LOGIC);
+}
+
+void sym_print_integer(Text *text, Sym a) {
+    print(text, a, BITWISE);
 }
 
 void sym_print_operand(Text *text, Sym a) {

@@ -17,16 +17,19 @@ static void check_tiler_rank(Algebra *alg, Tree layout, Tree tiler) {
              tiler->tuple.count, tree_string(alg, layout), tree_rank(layout));
 }
 
-static bool has_f2(Tree tree) {
-    for (int i = 0; tree->kind == TREE_TUPLE && i < tree->tuple.count; i++)
-        if (has_f2(tree->tuple.items[i]))
+static bool has_stride_of(TreeKind kind, Tree stride) {
+    for (int i = 0; stride->kind == TREE_TUPLE && i < stride->tuple.count; i++)
+        if (has_stride_of(kind, stride->tuple.items[i]))
             return true;
-    return tree->kind == TREE_LAYOUT ? has_f2(tree->layout.stride) : tree->kind == TREE_F2;
+    return stride->kind == kind;
 }
 
-// A tile with F2 strides gives F2 strides, which cannot stand beside those of another kind.
-static Tree of_one_kind(Algebra *alg, Tree result, Tree tiler) {
-    return has_f2(tiler) ? layout_new(alg, result->layout.shape, result->layout.stride) : result;
+// Modes that were tiled apart may have come out with strides of different kinds.
+static Tree of_one_kind(Algebra *alg, Tree result) {
+    Tree stride = result->layout.stride;
+    if (has_stride_of(TREE_F2, stride) || has_stride_of(TREE_BASIS, stride))
+        return layout_new(alg, result->layout.shape, stride);
+    return result;
 }
 
 static Tree compose_by_mode(Algebra *alg, Tree layout, Tree tiler) {
@@ -57,7 +60,7 @@ Tree composition(Algebra *alg, Tree outer, Tree tiler) {
     }
     require_layout(alg, outer, "composition");
     if (!is_nonlinear)
-        return of_one_kind(alg, compose_by_mode(alg, outer, tiler), tiler);
+        return of_one_kind(alg, compose_by_mode(alg, outer, tiler));
     // A swizzle has no shape of its own, so it takes that of the layout.
     if (!tree_is_layout(tiler))
         tiler = layout_composed(alg, tiler, zero, make_layout(alg, outer));
@@ -99,7 +102,7 @@ static Halves divide(Algebra *alg, Tree layout, Tree tile) {
 }
 
 static Halves multiply(Algebra *alg, Tree block, Tree tile) {
-    if (has_f2(tile))
+    if (has_stride_of(TREE_F2, tile->layout.stride))
         block = to_f2(alg, block);
     EXPLAIN(alg, 1, "repeat %s as %s", tree_string(alg, block), tree_string(alg, tile));
     Tree copies = compose_layouts(alg, complement_to_cover(alg, block, NULL), tile,
@@ -168,13 +171,12 @@ static Tree arrange(Algebra *alg, Split split, Arrangement how, Tree layout, Tre
     Tree inner = inner_layout(alg, layout, split == divide ? "a divide" : "a product");
     if (how == LOGICAL)
         return with_innermost(alg, layout,
-                              of_one_kind(alg, split_in_place(alg, split, inner, tiler), tiler));
+                              of_one_kind(alg, split_in_place(alg, split, inner, tiler)));
     const Halves halves = split_and_gather(alg, split, inner, tiler);
     Tree modes[2 * MAX_LAYOUT_LEAVES];
     int count = push_half(alg, halves.first, how == FLAT, modes, 0);
     count = push_half(alg, halves.second, how != ZIPPED, modes, count);
-    return with_innermost(alg, layout,
-                          of_one_kind(alg, tuple_of_layouts(alg, count, modes), tiler));
+    return with_innermost(alg, layout, of_one_kind(alg, tuple_of_layouts(alg, count, modes)));
 }
 
 Tree logical_divide(Algebra *alg, Tree layout, Tree tiler) {
@@ -227,7 +229,7 @@ static Tree interleave(Algebra *alg, Tree block, Tree layout, bool is_block_firs
         multiply(alg, padded_to_rank(alg, inner, rank), padded_to_rank(alg, layout, rank));
     if (!is_block_first)
         halves = (Halves){halves.second, halves.first};
-    return with_innermost(alg, block, of_one_kind(alg, tree_zip(alg, join(alg, halves)), layout));
+    return with_innermost(alg, block, of_one_kind(alg, tree_zip(alg, join(alg, halves))));
 }
 
 Tree blocked_product(Algebra *alg, Tree block, Tree layout) {

@@ -6,17 +6,6 @@ typedef struct Axes {
     const struct Axes *outer;
 } Axes;
 
-// Inside a layout, parentheses around a whole element would make a tuple, so a run-time integer
-// that needs them is written as a sum.
-static void print_element(Text *text, Sym value) {
-    Text bare = {.ctx = text->ctx};
-    sym_print(&bare, value);
-    const Atom *atom = only_atom(value);
-    const bool is_loose = atom && atom->kind != ATOM_SWIZZLE && atom->kind >= ATOM_IS_NEGATIVE;
-    const bool is_logic = atom && (atom->kind == ATOM_AND || atom->kind == ATOM_OR);
-    text_printf(text, is_loose || is_logic ? "0 + (%s)" : "%s", text_string(&bare));
-}
-
 static void print_terms(Text *text, Tree terms, const Axes *outer, bool *is_first) {
     if (terms->kind == TREE_INTEGER) {
         text_append(text, *is_first ? "" : "+");
@@ -32,9 +21,7 @@ static void print_terms(Text *text, Tree terms, const Axes *outer, bool *is_firs
 
 static void print(Text *text, Tree tree, bool is_in_layout) {
     switch (tree->kind) {
-    case TREE_INTEGER:
-        (is_in_layout && tree->integer.rest ? print_element : sym_print)(text, tree->integer);
-        break;
+    case TREE_INTEGER: sym_print_integer(text, tree->integer); break;
     case TREE_TUPLE:
         text_append(text, "(");
         for (int i = 0; i < tree->tuple.count; i++) {

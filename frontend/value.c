@@ -209,7 +209,7 @@ const char *value_string(Evaluator *ev, Value value) {
         if (sym_is_static(value.integer))
             return value.integer.constant ? "true" : "false";
         return sym_string(ev->alg, value.integer);
-    case VALUE_INT: return sym_string(ev->alg, value.integer);
+    case VALUE_INT: return tree_string(ev->alg, tree_integer(ev->alg, value.integer));
     case VALUE_FLOAT: return real_string(ctx, value.real);
     case VALUE_NUMBER:
         if (value.number.reg->id)

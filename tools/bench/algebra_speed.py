@@ -3,7 +3,7 @@
 usage: algebra_speed.py [BUILD]
 
 Both libraries get the same seeded layouts, built beforehand, and must give the same offsets.
-Each figure is from the fastest of many rounds.
+Each figure is from the fastest of many rounds; those of the peer count only its CPU time.
 """
 
 import os
@@ -69,10 +69,10 @@ def lines_from(command: list[str], lines: list[str]) -> list[str]:
 
 def peer_nanoseconds(operation: Callable[..., Any], pairs: list[Pair]) -> float:
     def one_round() -> int:
-        start = time.perf_counter_ns()
+        start = time.process_time_ns()
         for first, second in pairs:
             operation(first, second)
-        return time.perf_counter_ns() - start
+        return time.process_time_ns() - start
 
     return min(one_round() for _ in range(PEER_ROUNDS)) / len(pairs)
 

@@ -36,7 +36,7 @@ STRIDES = [
     ["0", "1", "1", "2", "4", "8", "-3"],
     ["0", "F1", "F2", "F5", "F12"],
     ["0", "1@0", "2@0", "1@1", "-1@1", "1@0+1@1", "1@1@2"],
-    ["1", "a", "4*a", "M", "M*N", "M+1", "a/2", "min(a,M)", "a%N"],
+    ["1", "a", "4*a", "M", "M*N", "M+1", "a/2", "min(a,M)", "a%N", "where(a<M,1,0)", "a^M"],
 ]
 
 
@@ -77,9 +77,13 @@ def test_every_call_is_answered_and_prints_what_parses_back(order):
         for _ in range(60)
     ]
     answers = batch(["(M, N, a)", *calls], f"--order={order}")[1:]
-    values = sorted({answer for answer in answers if not answer.startswith("error")})
-    assert len(values) > 500
-    assert batch(["(M, N, a)", *values], f"--order={order}")[1:] == values
+    pairs = [pair for pair in zip(calls, answers, strict=True) if not pair[1].startswith("error")]
+    assert len(pairs) > 1000
+    again = batch(["(M, N, a)", *(value for _, value in pairs)], f"--order={order}")[1:]
+    # The terms of a sum may print in another order.
+    unlike = [pair for pair, printed in zip(pairs, again, strict=True) if printed != pair[1]]
+    questions = [f"({call}) == ({value})" for call, value in unlike]
+    assert batch(questions, f"--order={order}") == ["true"] * len(unlike), questions
 
 
 def test_each_fact_that_a_refusal_names_takes_it_further():
