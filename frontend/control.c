@@ -8,12 +8,10 @@ Jump *dead_end(void) {
     return &nowhere;
 }
 
-Jump *jump_open(Evaluator *ev) {
-    Jump *jump = NEW(ev->ctx, Jump);
-    jump->first_op = ev->mode.builder ? ev->mode.builder->region->count : 0;
-    jump->fact_count = sym_fact_count(ev->alg);
-    jump->moment = history_now(ev);
-    return jump;
+Jump jump_open(Evaluator *ev) {
+    return (Jump){.first_op = ev->mode.builder ? ev->mode.builder->region->count : 0,
+                  .fact_count = sym_fact_count(ev->alg),
+                  .moment = history_now(ev)};
 }
 
 typedef struct {
@@ -133,13 +131,14 @@ bool branch_close(Evaluator *ev, Branch *branch, Jump *flow) {
 }
 
 Value execute_body(Evaluator *ev, Block body) {
-    Jump *on_return = jump_open(ev);
-    ev->mode.frame->on_return = on_return;
-    jump_close(ev, on_return, execute_statements(ev, body));
-    if (!on_return->result)
-        return on_return->value;
-    variable_forget(ev, on_return->result);
-    return variable_read(ev, on_return->result);
+    Jump on_return = jump_open(ev);
+    ev->mode.frame->on_return = &on_return;
+    jump_close(ev, &on_return, execute_statements(ev, body));
+    ev->mode.frame->on_return = NULL;
+    if (!on_return.result)
+        return on_return.value;
+    variable_forget(ev, on_return.result);
+    return variable_read(ev, on_return.result);
 }
 
 Jump *execute_if(Evaluator *ev, const Stmt *stmt) {

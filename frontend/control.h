@@ -28,7 +28,7 @@ struct Jump {
 
 // The flow where every path has left already, so that nothing more is reached.
 Jump *dead_end(void);
-Jump *jump_open(Evaluator *ev);
+Jump jump_open(Evaluator *ev);
 // Ends the code that `jump` leaves, which ended with `flow`. Gives the flow that goes on.
 Jump *jump_close(Evaluator *ev, Jump *jump, Jump *flow);
 

@@ -3,7 +3,7 @@
 
 #include "frontend/syntax/parse.h"
 
-enum { STEP_LIMIT = 20000000, DEPTH_LIMIT = 2000 };
+enum { STEP_LIMIT = 5000000, DEPTH_LIMIT = 2000 };
 
 Evaluator *evaluator_new(Algebra *alg, EvaluatorOptions options) {
     Evaluator *ev = NEW(algebra_context(alg), Evaluator);

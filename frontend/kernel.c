@@ -141,6 +141,12 @@ static void retype_scalars(Evaluator *ev, const Item *item, const Kernel *kernel
 }
 
 static void check_name(Evaluator *ev, const Item *item) {
+    static const char *const reserved[] = {"WARP_SZ",    "A7",      "function_name",
+                                           "inlined_at", "vprintf", "__assertfail"};
+    for (int i = 0; i < COUNT_OF(reserved); i++)
+        if (same_text(reserved[i], item->name->text))
+            fail(ev->ctx, "PTX keeps the name '%s' for itself\ngive the kernel another",
+                 reserved[i]);
     for (int i = 0; i < ev->program.kernels.count; i++)
         if (same_text(ev->program.kernels.items[i]->name, item->name->text))
             fail(ev->ctx, "two kernels are named '%s'\nthe first is on line %d", item->name->text,

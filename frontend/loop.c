@@ -17,13 +17,14 @@ typedef struct {
 static Jump *run_iteration(const Loop *loop, Sym index) {
     Evaluator *ev = loop->ev;
     int binding_count = ev->bindings.count;
-    Jump *on_continue = jump_open(ev);
-    ev->mode.frame->on_continue = on_continue;
+    Jump on_continue = jump_open(ev);
+    ev->mode.frame->on_continue = &on_continue;
     if (loop->stmt->target)
         match_pattern(ev, loop->stmt->target, int_value(index), bind_value);
     Jump *flow = execute_statements(ev, loop->stmt->body);
     unbind_to(ev, binding_count);
-    return jump_close(ev, on_continue, flow);
+    ev->mode.frame->on_continue = NULL;
+    return jump_close(ev, &on_continue, flow);
 }
 
 static Sym trip_count(const Loop *loop) {
@@ -232,14 +233,14 @@ Jump *execute_loop(Evaluator *ev, const Stmt *stmt) {
     }
     Frame *frame = ev->mode.frame;
     Frame outer = *frame;
-    Jump *on_break = jump_open(ev);
-    frame->on_break = on_break;
+    Jump on_break = jump_open(ev);
+    frame->on_break = &on_break;
     if (stmt->kind == STMT_STATIC_FOR || !ev->mode.builder) {
         run_now(&loop);
     } else if (!try_now(&loop)) {
-        frame->on_break = on_break; // a failed attempt may have stopped inside an inner loop
-        emit_loop(&loop, on_break);
+        frame->on_break = &on_break; // a failed attempt may have stopped inside an inner loop
+        emit_loop(&loop, &on_break);
     }
     *frame = outer;
-    return jump_close(ev, on_break, loop.flow);
+    return jump_close(ev, &on_break, loop.flow);
 }

@@ -16,6 +16,8 @@ static bool starts_with(const char *text, size_t length, const char *prefix) {
 Source *source_from_text(Context *ctx, const char *name, const char *text, size_t length) {
     if (length > SOURCE_LIMIT)
         fail_limit(ctx, "'%s' is larger than the limit, %d MiB", name, SOURCE_LIMIT >> 20);
+    if (length >= 4 && (!memcmp(text, "\xff\xfe\0\0", 4) || !memcmp(text, "\0\0\xfe\xff", 4)))
+        fail(ctx, "'%s' is UTF-32\nsave it as UTF-8", name);
     if (starts_with(text, length, "\xff\xfe") || starts_with(text, length, "\xfe\xff") ||
         (length >= 4 && !text[0] != !text[1] && !text[2] != !text[3]))
         fail(ctx, "'%s' is UTF-16\nsave it as UTF-8", name);

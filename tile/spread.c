@@ -322,7 +322,8 @@ const int *spread_match(Context *ctx, const Spread *held, const Spread *wanted) 
     Spread needed = *wanted;
     bool is_broadcast[TILE_RANK_LIMIT] = {false};
     for (int mode = 0; mode < held->shape.rank; mode++) {
-        if (held->shape.extents[mode] == wanted->shape.extents[mode])
+        if (held->shape.extents[mode] == wanted->shape.extents[mode] &&
+            spread_reach(held, mode) > 1)
             continue;
         if (held->shape.extents[mode] != 1)
             return NULL;

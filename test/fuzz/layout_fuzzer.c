@@ -1,37 +1,19 @@
-// Evaluates any bytes as lines typed at cute-layout's prompt, and prints each value.
-#include "frontend/frontend.h"
-#include "support/source.h"
+// Types any bytes into cute-layout, line by line, with each of its options.
 #include "test/fuzz/fuzzer.h"
 #include "test/fuzz/refusal.h"
-
-typedef struct {
-    Context *ctx;
-    Evaluator *ev;
-    bool is_lex;
-    const char *line;
-    size_t length;
-} Session;
-
-static void run_line(void *argument) {
-    Session *session = argument;
-    Context *ctx = session->ctx;
-    if (!session->ev)
-        session->ev =
-            evaluator_new(algebra_new(ctx), (EvaluatorOptions){.is_lex = session->is_lex});
-    const Source *line = source_from_text(ctx, "/nowhere/line", session->line, session->length);
-    value_string(session->ev, evaluate_line(session->ev, line));
-}
+#include "tools/cute-layout/session.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    Context ctx = {0};
-    Session session = {&ctx, .is_lex = size % 2};
-    for (size_t begin = 0; begin < size; begin += session.length + 1) {
+    static const PictureFormat formats[] = {FORMAT_TEXT, FORMAT_SVG, FORMAT_LATEX};
+    EvaluatorOptions options = {.is_lex = size % 2, .picture_format = formats[size % 3]};
+    Session session = {.settings = {options, .is_batch = size % 11 == 0, .explains = size % 5 == 0,
+                                    .draws = size % 7 == 0}};
+    for (size_t begin = 0, length = 0; begin < size; begin += length + 1) {
         const uint8_t *end = memchr(data + begin, '\n', size - begin);
-        session.line = (const char *)data + begin;
-        session.length = end ? (size_t)(end - data) - begin : size - begin;
-        if (!attempt(&ctx, run_line, &session))
-            check_refusal(&ctx);
+        length = end ? (size_t)(end - data) - begin : size - begin;
+        if (!session_run(&session, (const char *)data + begin, length) && session.ctx.error.message)
+            check_refusal(&session.ctx);
     }
-    context_free(&ctx);
+    session_free(&session);
     return 0;
 }
