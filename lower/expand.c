@@ -3,6 +3,8 @@
 
 #include "lower/lower.h"
 
+#include <assert.h>
+
 Region expanded(Expander *x, Region source) {
     Region region = {0};
     Region *outer = x->b->region;
@@ -41,6 +43,7 @@ static void expand_fence(Expander *x, const Op *op) {
 
 static void expand_sync(Expander *x, const Op *op) {
     const Group *group = op->group;
+    assert(group);
     expand_fence(x, op);
     if (sym_is(group->barrier, 0)) {
         bool is_block = group->size == x->b->kernel->threads;

@@ -1,6 +1,7 @@
 // Encodes and decodes constants of every element type from the widths of its fields.
 #include "tile/element.h"
 
+#include <assert.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -30,6 +31,7 @@ const ElementType element_types[ELEMENT_COUNT] = {
 };
 
 static uint64_t low_bits(int count) {
+    assert(count >= 0);
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 
@@ -115,6 +117,7 @@ double decode_real(Type type, uint64_t bits) {
         return type->class == CLASS_SIGNED ? (double)decode_integer(type, bits) : (double)bits;
     if (type == TYPE(TF32))
         type = TYPE(F32);
+    assert(type->fraction_bits < 64);
     uint64_t fraction = bits & low_bits(type->fraction_bits);
     int exponent = (int)(bits >> type->fraction_bits & low_bits(type->exponent_bits));
     uint64_t units = exponent ? fraction | UINT64_C(1) << type->fraction_bits : fraction;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include <assert.h>
 #include <inttypes.h>
 
 typedef struct {
@@ -120,6 +121,7 @@ static void print_gemm_operand(const Printer *p, const char *role, const GemmOpe
 }
 
 static void print_picks(const Printer *p, const Op *op) {
+    assert(op->result);
     const int *picks = op->picks;
     int count = op->result->count;
     text_append(p->text, "pick ");

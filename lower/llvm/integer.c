@@ -5,6 +5,7 @@
 // loop inwards, each partial sum once, before the first loop that it does not depend on.
 #include "lower/llvm/emitter.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static Known *known(const Emitter *e, KnownTable *table, int id) {
@@ -107,6 +108,7 @@ static int common_width(Emitter *e, Sym a, Sym b) {
 static LLVMValueRef emit_comparison(Emitter *e, Sym value, LLVMIntPredicate predicate) {
     Algebra *alg = e->alg;
     Sym left = innermost_terms(e, value);
+    assert(left.rest);
     const Term *terms = left.rest->terms;
     if (left.rest == value.rest && left.rest->count == 2 &&
         (terms[0].coefficient < 0) != (terms[1].coefficient < 0))
@@ -140,12 +142,17 @@ static LLVMValueRef emit_swizzle(Emitter *e, const Sym *operands) {
     return LLVMBuildXor(e->ir, value, field, "");
 }
 
+static LLVMOpcode bit_opcode(AtomKind kind) {
+    switch (kind) {
+    case ATOM_AND: return LLVMAnd;
+    case ATOM_OR: return LLVMOr;
+    case ATOM_SHIFT_LEFT: return LLVMShl;
+    case ATOM_SHIFT_RIGHT: return LLVMAShr;
+    default: return LLVMXor;
+    }
+}
+
 static LLVMValueRef emit_atom(Emitter *e, const Atom *atom, int bits) {
-    static const LLVMOpcode opcodes[] = {[ATOM_AND] = LLVMAnd,
-                                         [ATOM_OR] = LLVMOr,
-                                         [ATOM_XOR] = LLVMXor,
-                                         [ATOM_SHIFT_LEFT] = LLVMShl,
-                                         [ATOM_SHIFT_RIGHT] = LLVMAShr};
     const Sym *operands = atom->operands;
     int width = bits;
     switch (atom->kind) {
@@ -174,9 +181,9 @@ static LLVMValueRef emit_atom(Emitter *e, const Atom *atom, int bits) {
     if (atom->kind == ATOM_MIN || atom->kind == ATOM_MAX)
         result = call_generic(e, atom->kind == ATOM_MIN ? "llvm.smin" : "llvm.smax", 2, pair);
     else if (atom->kind == ATOM_SHIFT_LEFT || atom->kind == ATOM_SHIFT_RIGHT)
-        result = shift_value(e, opcodes[atom->kind], pair[0], pair[1]);
+        result = shift_value(e, bit_opcode(atom->kind), pair[0], pair[1]);
     else
-        result = LLVMBuildBinOp(e->ir, opcodes[atom->kind], pair[0], pair[1], "");
+        result = LLVMBuildBinOp(e->ir, bit_opcode(atom->kind), pair[0], pair[1], "");
     return resize(e, result, bits, true);
 }
 
