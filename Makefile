@@ -38,10 +38,11 @@ test:
 	@$(VENV)/python test/run.py --build $(BUILD) $(TEST_FLAGS) $(TESTS)
 
 bench:
-	$(call build,peers,cutec launch_overhead measure python_package fake_gpu)
+	$(call build,peers,cutec cute-run cutesim launch_overhead measure python_package fake_gpu)
 	$(BUILD)/tools/bench/launch_overhead
 	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/python_launch.py
 	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/compile_time.py
+	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/simulator.py
 
 gpu-kit:
 	$(call build,build,cutec cute-run cutert)

@@ -30,7 +30,12 @@ NESTED = (machine.BUILD.parent / "CMakeCache.txt").exists()
 CACHE = (machine.BUILD.parent if NESTED else machine.BUILD) / "foreign"
 
 
-ARCHITECTURES = {"wmma": "sm_80", "cute_gemm_sm80": "sm_80", "cute_hopper": "sm_90a"}
+ARCHITECTURES = {
+    "wmma": "sm_80",
+    "cute_gemm_sm80": "sm_80",
+    "cute_hopper": "sm_90a",
+    "threads": "sm_90a",
+}
 
 DTYPES: dict[str, Any] = {
     **{f"s{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
@@ -109,12 +114,26 @@ def kernels_of(name: str, prefix: str, count: int) -> list[str]:
     return kernels
 
 
+def run(text: str, kernel: str, *arguments: object, **options: Any) -> Launch:
+    """If CUTE_TRACE names a file, the lines of PTX that were executed are added to it."""
+    log = os.environ.get("CUTE_TRACE")
+    if not log:
+        return launch(text, kernel, *arguments, **options)
+    # Without .loc, the counters are by line of PTX.
+    result = launch(re.sub(r"(?m)^[ \t]*\.loc\s.*", "", text), kernel, *arguments, **options)
+    lines = text.splitlines()
+    with Path(log).open("a") as file:
+        for number in {number for number, _ in result.by_line}:
+            file.write(" ".join(lines[number - 1 : number + 3]).partition(";")[0] + ";\n")
+    return result
+
+
 def run_cuda(name: str, kernel: str, *arguments: object, **options: Any) -> Launch:
-    return launch(cuda_ptx(name), kernel, *arguments, **options)
+    return run(cuda_ptx(name), kernel, *arguments, **options)
 
 
 def run_triton(name: str, *arguments: object, **options: Any) -> Launch:
     kernel = triton_kernels()[name]
     unused_scratch = (0, 0)
     options |= {"block": 128, "shared": kernel["shared"]}
-    return launch(kernel["ptx"], kernel["name"], *arguments, *unused_scratch, **options)
+    return run(kernel["ptx"], kernel["name"], *arguments, *unused_scratch, **options)

@@ -1,7 +1,8 @@
 """Small kernels written in PTX itself, and the instructions in a module's text."""
 
+import functools
 import re
-from collections.abc import Iterator
+from pathlib import Path
 
 # Braces, labels and a guard may stand before an instruction.
 INSTRUCTION = re.compile(
@@ -11,10 +12,20 @@ INSTRUCTION = re.compile(
 )
 
 
-def instructions(ptx: str) -> Iterator[re.Match[str]]:
+@functools.lru_cache(maxsize=4)
+def instructions(ptx: str) -> list[re.Match[str]]:
     """Each match has the positions of the text, with the groups of INSTRUCTION."""
-    blanked = re.sub(r'//.*|^\s*\.(?:loc|file)\s.*', lambda m: re.sub(".", " ", m[0]), ptx, flags=re.M)
-    return (match for match in INSTRUCTION.finditer(blanked) if blanked[match.start() - 2 : match.start()] != "::")
+    blanked = re.sub(
+        r"//.*|^[ \t]*\.(?:loc|file)\s.*", lambda m: " " * len(m[0]), ptx, flags=re.M
+    )
+    return [m for m in INSTRUCTION.finditer(blanked) if not blanked.endswith("::", 0, m.start())]
+
+
+def source_line(ptx: str, position: int) -> str:
+    """The text of the line that the last .loc before a position names."""
+    file, line = re.findall(r"\.loc\s+(\d+) ([1-9]\d*)", ptx[:position])[-1]
+    path = re.findall(rf'\.file\s+{file} "([^"]*)"(?: "([^"]*)")?', ptx)[0]
+    return Path(*path).read_text().splitlines()[int(line) - 1].strip()
 
 
 def kernel(body: str, target: str = "sm_90a", directives: str = "") -> str:

@@ -38,19 +38,14 @@ Type type_named(const char *name, size_t length) {
     return NO_TYPE;
 }
 
-static inline double from_f32(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static inline double from_f16(uint32_t bits) {
-    uint32_t sign = (bits & 0x8000) << 16, magnitude = bits & 0x7FFF;
-    if (magnitude >= 0x7C00)
-        return from_f32(sign | 0x7F800000 | magnitude << 13);
-    if (magnitude >= 0x400)
-        return from_f32(sign | ((magnitude << 13) + ((127 - 15) << 23)));
-    return (sign ? -0x1p-24 : 0x1p-24) * magnitude;
+// Without a branch, so that loops of it are vectorised.
+static inline float from_f16(uint32_t bits) {
+    int32_t magnitude = bits & 0x7FFF;
+    uint32_t subnormal = f32_bits((float)magnitude * 0x1p-24F),
+             is_subnormal = -(uint32_t)(magnitude < 0x400);
+    uint32_t normal = (uint32_t)(magnitude << 13) + ((127 - 15) << 23);
+    normal |= -(uint32_t)(magnitude >= 0x7C00) & 0x7F800000;
+    return from_f32((bits & 0x8000) << 16 | (subnormal & is_subnormal) | (normal & ~is_subnormal));
 }
 
 static inline double from_e4m3(uint32_t bits) {
@@ -59,7 +54,7 @@ static inline double from_e4m3(uint32_t bits) {
     return from_f16((bits & 0x80) << 8 | (bits & 0x7F) << 7) * 0x1p8;
 }
 
-double decode_number(uint64_t bits, Type type) {
+double decode_any_number(uint64_t bits, Type type) {
     uint32_t word = (uint32_t)bits;
     switch (type) {
     case F32: return from_f32(word);
@@ -78,19 +73,21 @@ double decode_number(uint64_t bits, Type type) {
     }
 }
 
-void decode_numbers(const void *bytes, Type type, unsigned count, double *values) {
+// The matrix instructions spend their time here, so the common types have loops of their own.
+void decode_numbers(const void *restrict bytes, Type type, unsigned count,
+                    double *restrict values) {
     const uint8_t *from = bytes;
     size_t width = bits_of(type);
-    if (type == F16 || type == BF16) { // the matrix instructions spend their time here
-        for (size_t i = 0; i < count; i++) {
-            uint32_t bits = from[2 * i] | (uint32_t)from[2 * i + 1] << 8;
-            values[i] = type == F16 ? from_f16(bits) : from_f32(bits << 16);
-        }
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        values[i] = decode_number(
-            read_bytes(from + i * width / 8, bytes_of(type)) >> (i * width % 8), type);
+    if (type == F16)
+        for (size_t i = 0; i < count; i++)
+            values[i] = from_f16(from[2 * i] | (uint32_t)from[2 * i + 1] << 8);
+    else if (type == BF16)
+        for (size_t i = 0; i < count; i++)
+            values[i] = from_f32((from[2 * i] | (uint32_t)from[2 * i + 1] << 8) << 16);
+    else
+        for (size_t i = 0; i < count; i++)
+            values[i] = decode_number(
+                read_bytes(from + i * width / 8, bytes_of(type)) >> (i * width % 8), type);
 }
 
 static bool rounds_away(Rounding rounding, bool negative, uint64_t kept, uint64_t rest,
@@ -118,15 +115,11 @@ static uint64_t round_magnitude(uint64_t bits, const TypeInfo *format, Rounding 
     return exponent < 1 ? kept : ((uint64_t)(exponent - 1) << format->fraction_bits) + kept;
 }
 
-uint64_t encode_float(double value, Type type, Rounding rounding, bool finite) {
+uint64_t encode_any_float(double value, Type type, Rounding rounding, bool finite) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     if (type == F64)
         return bits;
-    if (type == F32 && rounding == NEAREST_EVEN && !finite && !isnan(value)) {
-        float narrow = (float)value;
-        return read_bytes((const uint8_t *)&narrow, sizeof narrow);
-    }
     const TypeInfo *format = &type_info[type];
     unsigned width = (unsigned)(format->exponent_bits + format->fraction_bits);
     unsigned padding = format->bits - 1 - width;

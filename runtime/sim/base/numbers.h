@@ -3,6 +3,7 @@
 #ifndef CUTESIM_NUMBERS_H
 #define CUTESIM_NUMBERS_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -88,12 +89,35 @@ static inline void write_bytes(uint8_t *bytes, uint64_t value, unsigned size) {
     copy_element(bytes, &value, size);
 }
 
+static inline float from_f32(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint32_t f32_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+// The general cases of the next two.
+double decode_any_number(uint64_t bits, Type type);
+uint64_t encode_any_float(double value, Type type, Rounding rounding, bool finite);
+
 // The value of an integer or float element.
-double decode_number(uint64_t bits, Type type);
-// Decodes `count` consecutive elements, which may be narrower than a byte.
-void decode_numbers(const void *bytes, Type type, unsigned count, double *values);
+static inline double decode_number(uint64_t bits, Type type) {
+    return type == F32 ? from_f32((uint32_t)bits) : decode_any_number(bits, type);
+}
+
 // Rounds to a float type. With `finite`, overflow gives the largest finite value.
-uint64_t encode_float(double value, Type type, Rounding rounding, bool finite);
+static inline uint64_t encode_float(double value, Type type, Rounding rounding, bool finite) {
+    bool plain = type == F32 && rounding == NEAREST_EVEN && !finite && !isnan(value);
+    return plain ? f32_bits((float)value) : encode_any_float(value, type, rounding, finite);
+}
+
+// Decodes `count` consecutive elements, which may be narrower than a byte.
+void decode_numbers(const void *restrict bytes, Type type, unsigned count, double *restrict values);
 // Replaces a subnormal by a zero of its sign.
 uint64_t flush_subnormal(uint64_t bits, Type type);
 // The nearest value of an integer type.

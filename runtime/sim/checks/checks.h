@@ -15,9 +15,11 @@ enum {
     COPY_AGENTS,                            // each thread's cp.async
     BULK_AGENTS = COPY_AGENTS + WARP_SIZE,  // each thread's bulk stores
     WGMMA_AGENT = BULK_AGENTS + WARP_SIZE,  // used in the first warp of a warpgroup
-    // Not agents: how far the threads' and the warp's accesses are visible to the async proxy.
+    // Not agents: how far the warp has run, which says nothing of its accesses; and how far the
+    // threads' and the warp's accesses are visible to the async proxy.
+    WARP_PROGRESS,
     PROXY_FENCED,
-    AGENTS_PER_WARP = PROXY_FENCED + WARP_SIZE + 2,
+    AGENTS_PER_WARP = PROXY_FENCED + WARP_SIZE + 1,
 };
 
 // What some threads of a warp know: for each agent, the latest time that happened before.
@@ -28,7 +30,7 @@ typedef struct {
 
 typedef struct WarpOrder {
     uint32_t first_agent;
-    Time now;
+    Time now, last_wgmma;
     View views[WARP_SIZE];
     uint8_t view_of[WARP_SIZE];
     Groups groups[GROUP_KINDS][WARP_SIZE];
@@ -63,6 +65,15 @@ void complete_wgmmas(Warp *warp, Time through);
 uint32_t wgmma_agent(const Warp *warp);
 uint32_t mbarrier_agent(Warp *warp, unsigned lane, Mbarrier *mbarrier);
 void complete_phase(Mbarrier *mbarrier);
+
+// Passes on only how far warps have run. Any signal does that, whatever it orders.
+void signal_progress(Warp *warp, unsigned lane, Time **clock);
+
+// ---- phases.c: waits that an mbarrier could overtake
+
+void note_wait(Warp *warp, Lanes lanes, Mbarrier *mbarrier);
+// Call it when a phase completes.
+void check_waiters(Mbarrier *mbarrier);
 
 // ---- races.c: the accesses to each byte of shared memory
 

@@ -88,6 +88,26 @@ static View *next_own_view(Warp *warp, Lanes *lanes) {
     return fresh;
 }
 
+static void join_progress(const Cluster *cluster, Time *into, const Time *from) {
+    for (size_t i = 0; i < cluster->warp_count; i++)
+        raise_to(&into[i * AGENTS_PER_WARP + WARP_PROGRESS],
+                 from[i * AGENTS_PER_WARP + WARP_PROGRESS]);
+}
+
+void signal_progress(Warp *warp, unsigned lane, Time **clock) {
+    WarpOrder *order = warp->order;
+    if (!order)
+        return;
+    join_progress(warp->cluster, present(warp->cluster, clock),
+                  order->views[order->view_of[lane]].clock);
+    (*clock)[order->first_agent + WARP_PROGRESS] = order->now++;
+}
+
+static void learn_progress(Warp *warp, Lanes lanes, const Time *clock) {
+    for (Lanes taken = 0; clock && lanes;)
+        join_progress(warp->cluster, next_view(warp->order, &lanes, &taken)->clock, clock);
+}
+
 void release(Warp *warp, Lanes lanes, Time **clock, bool relaxed) {
     WarpOrder *order = warp->order;
     if (!order)
@@ -105,6 +125,7 @@ void release(Warp *warp, Lanes lanes, Time **clock, bool relaxed) {
         Time time = relaxed ? order->fenced_at[lane] : order->now;
         raise_to(&own[THREAD_AGENTS + lane], time);
         raise_to(&own[WARP_AGENT], time);
+        raise_to(&own[WARP_PROGRESS], order->now);
         raise_to(&own[COPY_AGENTS + lane], order->groups[COPY_GROUPS][lane].done);
         raise_to(&own[BULK_AGENTS + lane], order->groups[BULK_GROUPS][lane].done);
     }
@@ -118,6 +139,7 @@ void acquire(Warp *warp, Lanes lanes, Time **clock, bool relaxed) {
     if (relaxed) {
         FOR_LANES (lane, lanes)
             order->observed[lane] = clock;
+        learn_progress(warp, lanes, *clock);
         return;
     }
     size_t count = warp->cluster->order->agent_count;
@@ -244,8 +266,14 @@ uint32_t wgmma_agent(const Warp *warp) {
 void complete_wgmmas(Warp *warp, Time through) {
     if (!warp->order)
         return;
-    for (Lanes left = ALL_LANES, taken = 0; left;)
-        raise_to(&next_view(warp->order, &left, &taken)->clock[wgmma_agent(warp)], through);
+    const Warp *group = warp - warp->index % WARPGROUP_WARPS;
+    for (Lanes left = ALL_LANES, taken = 0; left;) {
+        Time *clock = next_view(warp->order, &left, &taken)->clock;
+        raise_to(&clock[wgmma_agent(warp)], through);
+        for (unsigned i = 0; through && i < WARPGROUP_WARPS; i++)
+            raise_to(&clock[group[i].order->first_agent + WARP_PROGRESS],
+                     group[i].order->last_wgmma);
+    }
 }
 
 uint32_t mbarrier_agent(Warp *warp, unsigned lane, Mbarrier *mbarrier) {

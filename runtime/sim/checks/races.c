@@ -113,7 +113,7 @@ static _Noreturn void report_race(Warp *warp, const Record *now, const Record *e
     Cluster *cluster = warp->cluster;
     const char *wait = kinds[earlier->kind].wait;
     begin_report(warp, now->lane, warp->in,
-                 "race at shared offset %llu: this %s is not ordered after another %s",
+                 "race at shared offset %llu: this %s is not ordered after an earlier %s",
                  (unsigned long long)offset - SHARED_START, kinds[now->kind].name,
                  kinds[earlier->kind].name);
     note_earlier(cluster, earlier, which);

@@ -266,6 +266,7 @@ void issue_wgmma_registers(Warp *warp, const Operand *operand) {
     if (!warp->order)
         return;
     RegisterChecks *all = warp->register_checks;
+    warp->order->last_wgmma = warp->order->now++;
     if (!all->fences)
         fault(warp, 0, CUDA_ERROR_LAUNCH_FAILED, "missing wgmma.fence before the first wgmma");
     for (uint32_t i = 0; i < operand->count; i++) {

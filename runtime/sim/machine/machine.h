@@ -103,6 +103,7 @@ typedef struct {
     uint32_t agent; // in the vector clocks, for the copies that it tracks; 0 until there is one
     Time epoch;     // phases completed, over all its initialisations
     Time *arriving, *completed;
+    struct Waiter *waiters; // each warp's last wait that passed in this phase
 } Mbarrier;
 
 struct Block {
@@ -226,9 +227,27 @@ typedef struct {
 
 typedef enum { FOR_READING, FOR_WRITING } Purpose;
 
+// The general case of the next.
+Place locate_anywhere(Warp *warp, unsigned lane, Space space, uint64_t address, uint64_t size,
+                      unsigned alignment, Purpose purpose);
+
 // Faults unless all `size` bytes exist and the address is a multiple of `alignment`.
-Place locate(Warp *warp, unsigned lane, Space space, uint64_t address, uint64_t size,
-             unsigned alignment, Purpose purpose);
+static inline Place locate(Warp *warp, unsigned lane, Space space, uint64_t address, uint64_t size,
+                           unsigned alignment, Purpose purpose) {
+    bool aligned = !(address & (alignment - 1));
+    if (space == SHARED && aligned) {
+        uint64_t offset = (uint32_t)address ^ warp->block->rank << SHARED_RANK_SHIFT;
+        if (offset >= SHARED_START && offset + size <= warp->cluster->shared_end)
+            return (Place){warp->block->shared + offset, SHARED, warp->block, offset};
+    } else if (space == GLOBAL && aligned) {
+        const Allocation *found =
+            allocation_holding(warp->cluster->launch->allocations, address, size);
+        if (found && !found->read_only)
+            return (Place){found->bytes + (address - found->address), GLOBAL, NULL, address};
+    }
+    return locate_anywhere(warp, lane, space, address, size, alignment, purpose);
+}
+
 // The same, and faults unless it is in shared memory.
 Place locate_shared(Warp *warp, unsigned lane, Space space, uint64_t address, uint64_t size,
                     unsigned alignment, Purpose purpose);

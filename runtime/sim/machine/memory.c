@@ -137,8 +137,8 @@ static Place in_space(const Attempt *attempt, Space space, uint64_t address) {
     }
 }
 
-Place locate(Warp *warp, unsigned lane, Space space, uint64_t address, uint64_t size,
-             unsigned alignment, Purpose purpose) {
+Place locate_anywhere(Warp *warp, unsigned lane, Space space, uint64_t address, uint64_t size,
+                      unsigned alignment, Purpose purpose) {
     Attempt attempt = {warp, lane, size, purpose};
     Place place = in_space(&attempt, space, address);
     if (address & (alignment - 1)) {

@@ -44,69 +44,82 @@ void read_fragment(const Warp *warp, unsigned operand, unsigned lane, Type type,
     decode_numbers(bytes, type, count * per_register(type), values);
 }
 
+static inline uint64_t encode_sum(double value, Type type, bool finite) {
+    if (type != S32)
+        return encode_float(value, type, NEAREST_EVEN, finite);
+    return finite ? clamp_integer((int64_t)value, S32) : (uint64_t)(int64_t)value;
+}
+
+// One register's worth.
+static inline uint64_t encode_sums(const double *values, Type type, bool finite) {
+    return encode_sum(values[0], type, finite) |
+           (type == F16 ? encode_sum(values[1], F16, finite) << 16 : 0);
+}
+
 void write_fragment(Warp *warp, unsigned operand, unsigned lane, Type type, const double *values) {
-    bool finite = has(warp->in, MOD_SATFINITE);
-    for (size_t i = 0; i < warp->in->operands[operand].count; i++) {
-        uint64_t *bits = &element_row(warp, operand, (unsigned)i)[lane];
-        if (type == F16)
-            *bits = encode_float(values[2 * i], F16, NEAREST_EVEN, finite) |
-                    encode_float(values[2 * i + 1], F16, NEAREST_EVEN, finite) << 16;
-        else if (type == S32)
-            *bits = finite ? clamp_integer((int64_t)values[i], S32) : (uint64_t)(int64_t)values[i];
-        else
-            *bits = encode_float(values[i], type, NEAREST_EVEN, finite);
-    }
+    for (unsigned i = 0; i < warp->in->operands[operand].count; i++)
+        element_row(warp, operand, i)[lane] =
+            encode_sums(&values[i * per_register(type)], type, has(warp->in, MOD_SATFINITE));
 }
 
-// Four neighbouring threads hold a row, each a register's worth in turn. Successive registers
-// go down by 8 rows, if there are 16, and then along.
+// Decodes one register of every thread. That makes 8 lines, each held by four neighbouring threads.
+// Returns their length.
+static unsigned read_lines(const uint64_t *registers, Type type, double *lines) {
+    uint32_t words[WARP_SIZE];
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        words[lane] = (uint32_t)registers[lane];
+    decode_numbers(type == F64 ? (const void *)registers : words, type,
+                   WARP_SIZE * per_register(type), lines);
+    return 4 * per_register(type);
+}
+
+// The lines are rows. Successive registers go down by 8 rows, if there are 16, and then along.
 void read_a(Product *product, const Warp *warp, unsigned operand, Type type) {
-    unsigned run = per_register(type), tall = product->m == 16;
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-        double values[MAX_FRAGMENT];
-        read_fragment(warp, operand, lane, type, values);
-        for (unsigned r = 0; r < warp->in->operands[operand].count; r++) {
-            double *to = &product->a[(lane / 4 + (r & tall) * 8) * product->k +
-                                     ((r >> tall) * 4 + lane % 4) * run];
-            for (unsigned i = 0; i < run; i++)
-                to[i] = values[r * run + i];
-        }
+    double lines[WARP_SIZE * 32];
+    for (size_t r = 0, tall = product->m == 16; r < warp->in->operands[operand].count; r++) {
+        size_t length = read_lines(element_row(warp, operand, r), type, lines);
+        double *corner = &product->a[(r & tall) * 8 * product->k + (r >> tall) * length];
+        for (size_t line = 0; line < 8; line++)
+            memcpy(&corner[line * product->k], &lines[line * length], length * sizeof *lines);
     }
 }
 
-// Likewise, four neighbouring threads hold a column.
+// The lines are columns, and successive registers go down.
 void read_b(Product *product, const Warp *warp, unsigned operand, Type type) {
-    unsigned run = per_register(type);
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-        double values[MAX_FRAGMENT];
-        read_fragment(warp, operand, lane, type, values);
-        for (unsigned r = 0; r < warp->in->operands[operand].count; r++)
-            for (unsigned i = 0; i < run; i++)
-                product->b[((r * 4 + lane % 4) * run + i) * product->n + lane / 4] =
-                    values[r * run + i];
+    double lines[WARP_SIZE * 32];
+    for (size_t r = 0; r < warp->in->operands[operand].count; r++) {
+        size_t length = read_lines(element_row(warp, operand, r), type, lines);
+        for (size_t i = 0; i < length; i++)
+            for (size_t line = 0; line < 8; line++)
+                product->b[(r * length + i) * 8 + line] = lines[line * length + i];
     }
 }
 
-static unsigned accumulator_index(const Product *product, unsigned lane, unsigned element) {
-    return accumulator_row(product, lane, element) * product->n +
-           accumulator_column(product, lane, element);
+// Where thread 0 has an element. Each four threads then have a row, two columns each.
+static size_t accumulator_start(const Product *product, unsigned element) {
+    return accumulator_row(product, 0, element) * product->n +
+           accumulator_column(product, 0, element);
 }
 
 void read_accumulator(Product *product, const Warp *warp, unsigned operand, Type type) {
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-        double values[MAX_FRAGMENT];
-        read_fragment(warp, operand, lane, type, values);
-        for (unsigned i = 0; i < product->m * product->n / WARP_SIZE; i++)
-            product->d[accumulator_index(product, lane, i)] = values[i];
+    for (unsigned element = 0; element < product->m * product->n / WARP_SIZE; element++) {
+        const uint64_t *bits = element_row(warp, operand, type == F16 ? element / 2 : element);
+        double *to = &product->d[accumulator_start(product, element)];
+        unsigned shift = type == F16 ? element % 2 * 16 : 0;
+        for (size_t line = 0; line < 8; line++, to += product->n)
+            for (size_t i = 0; i < 4; i++)
+                to[2 * i] = decode_number(bits[4 * line + i] >> shift, type);
     }
 }
 
 void write_accumulator(const Product *product, Warp *warp, unsigned operand, Type type) {
-    double values[MAX_FRAGMENT] = {0};
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-        for (unsigned i = 0; i < product->m * product->n / WARP_SIZE; i++)
-            values[i] = product->d[accumulator_index(product, lane, i)];
-        write_fragment(warp, operand, lane, type, values);
+    bool finite = has(warp->in, MOD_SATFINITE);
+    for (unsigned r = 0; r < warp->in->operands[operand].count; r++) {
+        uint64_t *bits = element_row(warp, operand, r);
+        const double *from = &product->d[accumulator_start(product, r * per_register(type))];
+        for (size_t line = 0; line < 8; line++, from += product->n)
+            for (size_t i = 0; i < 4; i++)
+                bits[4 * line + i] = encode_sums(&from[2 * i], type, finite);
     }
 }
 

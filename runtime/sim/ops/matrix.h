@@ -27,7 +27,7 @@ static inline unsigned per_register(Type type) {
 void read_fragment(const Warp *warp, unsigned operand, unsigned lane, Type type, double *values);
 void write_fragment(Warp *warp, unsigned operand, unsigned lane, Type type, const double *values);
 
-// Whole matrices, from and to the fragments of mma and wgmma.
+// Whole matrices, from and to the fragments of mma and wgmma. B is 8 wide.
 void read_a(Product *product, const Warp *warp, unsigned operand, Type type);
 void read_b(Product *product, const Warp *warp, unsigned operand, Type type);
 void read_accumulator(Product *product, const Warp *warp, unsigned operand, Type type);

@@ -35,11 +35,13 @@ static Mbarrier *use_mbarrier(Warp *warp, Lanes lanes, unsigned operand) {
     return mbarrier_at(warp, first_lane(lanes), &place);
 }
 
-static void advance_if_complete(Mbarrier *mbarrier) {
+static void advance_if_complete(Warp *signaller, unsigned lane, Mbarrier *mbarrier) {
     Block *block = mbarrier->block;
+    signal_progress(signaller, lane, &mbarrier->arriving);
     block->cluster->progress++;
     if (mbarrier->pending || mbarrier->bytes)
         return;
+    check_waiters(mbarrier);
     mbarrier->phase++;
     mbarrier->pending = mbarrier->expected;
     complete_phase(mbarrier);
@@ -60,7 +62,7 @@ void deliver_bytes(Warp *warp, unsigned lane, Mbarrier *mbarrier, uint64_t bytes
                    mbarrier->offset};
     check_access(warp, lane, &place, MBARRIER_BYTES, (Access){TMA_SIGNAL, .mbarrier = mbarrier});
     add_bytes(warp, lane, mbarrier, -(int64_t)bytes);
-    advance_if_complete(mbarrier);
+    advance_if_complete(warp, lane, mbarrier);
 }
 
 static void initialise(Warp *warp, const Instruction *in, Lanes lanes) {
@@ -85,6 +87,7 @@ static void initialise(Warp *warp, const Instruction *in, Lanes lanes) {
         mbarrier->offset = (uint32_t)place.address;
         mbarrier->expected = mbarrier->pending = count;
         mbarrier->bytes = mbarrier->phase = 0;
+        mbarrier->waiters = NULL;
         clear_clock(cluster, mbarrier->arriving);
         clear_clock(cluster, mbarrier->completed);
     }
@@ -106,7 +109,7 @@ static void count_arrivals(Warp *warp, unsigned lane, Mbarrier *mbarrier, uint32
               count, count == 1 ? "" : "s", mbarrier->offset - SHARED_START, mbarrier->phase,
               mbarrier->pending, mbarrier->expected);
     mbarrier->pending -= count;
-    advance_if_complete(mbarrier);
+    advance_if_complete(warp, lane, mbarrier);
 }
 
 // The state that it returns is the phase, with the pending count above it.
@@ -138,6 +141,7 @@ static void arrive_after_copies(Warp *warp, const Instruction *in, Lanes lanes) 
         Lanes alike = take_alike(warp, 0, &lanes);
         Mbarrier *mbarrier = use_mbarrier(warp, alike, 0);
         release_copies(warp, alike, &mbarrier->arriving);
+        signal_progress(warp, first_lane(alike), &mbarrier->arriving);
         FOR_LANES (lane, has(in, MOD_NOINC) ? alike : 0)
             count_arrivals(warp, lane, mbarrier, 1);
     }
@@ -148,7 +152,7 @@ static void change_bytes(Warp *warp, const Instruction *in, Lanes lanes) {
         Mbarrier *mbarrier = use_mbarrier(warp, lane_bit(lane), 0);
         int64_t bytes = (int64_t)value_of(warp, 1, lane);
         add_bytes(warp, lane, mbarrier, has(in, MOD_EXPECT_TX) ? bytes : -bytes);
-        advance_if_complete(mbarrier);
+        advance_if_complete(warp, lane, mbarrier);
     }
 }
 
@@ -166,6 +170,7 @@ static void wait_for_phase(Warp *warp, const Instruction *in, Lanes lanes) {
             row(warp, 0)[lane] = complete >> lane & 1;
         }
         acquire(warp, complete, &mbarrier->completed, has(in, MOD_RELAXED));
+        note_wait(warp, complete, mbarrier);
         stall(warp, alike & ~complete & ~warp->timed_out, WAIT_MBARRIER, mbarrier->offset);
         warp->timed_out &= ~alike;
     }

@@ -96,7 +96,7 @@ def test_declarations_agree_with_the_toolkit(tmp_path):
         re.sub(r"\b(CU[a-z_]\w*|CUDA_\w+)", r"our_\1", code),
         *(f'_Static_assert({fact}, "");' for fact in facts),
         functions,
-        "#define X(symbol, parameters) _Static_assert(_Generic(&symbol, CUresult(*) parameters: 1), #symbol);",
+        "#define X(f, types) _Static_assert(_Generic(&f, CUresult(*) types: 1), #f);",
         "CUDA_DRIVER_FUNCTIONS(X)",
         "int main(void) { return 0",
         *(f"|| {macro.split()[1]} != {macro.split(maxsplit=2)[2]}" for macro in macros),

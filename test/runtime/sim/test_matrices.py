@@ -66,6 +66,12 @@ def test_ldmatrix_and_stmatrix():
         assert_array_equal(out, data, kernel)
 
 
+def test_cp_async():
+    data, out = np.arange(32, dtype=np.int32), np.zeros(32, np.int32)
+    run_cuda("cute_warp", "reverse_words", data, out)
+    assert_array_equal(out, data[::-1])
+
+
 def test_wgmma():
     for kernel in kernels_of("cute_hopper", "wgmma_", 17):
         m, n, k = map(int, kernel.split("_")[1].split("x"))

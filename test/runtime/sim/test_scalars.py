@@ -235,6 +235,13 @@ def test_approximations_err_up_to_their_bound_on_request(name):
     assert 0.9 < errors.max() <= 1
 
 
+@pytest.mark.parametrize(("name", "tolerance"), [("f16x2", 2**-9), ("bf16x2", 2**-6)])
+def test_approximations_of_pairs(name, tolerance):
+    inputs = tuple(np.random.default_rng(0).uniform(0.1, 3, (3, COUNT)).astype(dtype_of(name)))
+    a, b, _, out = run(f"fast_{name}", name, name, inputs, approx_error=1)
+    np.testing.assert_allclose(out, np.tanh(a) + np.exp2(b), tolerance)
+
+
 @pytest.mark.parametrize("name", ["exp", "log", "sin", "tanh", "cbrt", "erf", "atan"])
 @pytest.mark.parametrize("approx_error", [0, 1])
 def test_the_math_library_keeps_its_accuracy(name, approx_error):

@@ -125,6 +125,12 @@ def test_distributed_shared_memory():
     assert_array_equal(neighbours, [[1, 2, 1, 2], [3, 0, 3, 0]])
 
 
+def test_asynchronous_copies_between_blocks():
+    values, out = integers(96, 1000).reshape(3, 32), np.ones((2, 32), np.int32)
+    run("exchange_asynchronously", values, out, grid=2)
+    assert_array_equal(out, 1 + 3 * values[[1, 0]] + values[2])
+
+
 def test_local_arrays_calls_and_module_variables():
     values, out = integers(8, 100), np.zeros(32, np.int64)
     run("language", values, out)
@@ -144,8 +150,6 @@ def test_printf_comes_out_in_block_order():
 
 
 def test_assert():
-    report = (
-        r"(?s)ASSERT.*threads.cu:\d+: error: assertion failed: threadIdx.x < limit.*thread \(7,"
-    )
+    report = r"(?s)ASSERT.*:\d+: error: assertion failed: threadIdx.x < limit.*thread \(7,"
     with pytest.raises(SimulatorError, match=report):
         run("print", 7)

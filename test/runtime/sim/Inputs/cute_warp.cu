@@ -81,3 +81,12 @@ MOVE(SM90_U32x4_STSM_N, false)
 MOVE(SM90_U16x2_STSM_T, false)
 MOVE(SM90_U16x4_STSM_T, false)
 MOVE(SM90_U16x8_STSM_T, false)
+
+// Reverses 32 words, by way of cp.async with no source size.
+extern "C" __global__ void reverse_words(const uint32_t *in, uint32_t *out) {
+    __shared__ uint32_t staged[32];
+    SM80_CP_ASYNC_CACHEALWAYS<uint32_t>::copy(in[threadIdx.x], staged[threadIdx.x]);
+    cp_async_wait<0>();
+    __syncwarp();
+    out[threadIdx.x] = staged[31 - threadIdx.x];
+}

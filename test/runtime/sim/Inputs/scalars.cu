@@ -103,6 +103,8 @@ KERNEL(fast_cos, float, float, __cosf(a))
 KERNEL(fast_tanh, float, float, __tanhf(a))
 KERNEL(fast_rsqrt, float, float, rsqrtf(a))
 KERNEL(fast_divide, float, float, __fdividef(a, b))
+KERNEL(fast_f16x2, half2, half2, h2tanh_approx(a) + h2exp2(b))
+KERNEL(fast_bf16x2, bf162, bf162, h2tanh_approx(a) + h2exp2(b))
 #define LIBRARY(function) \
     KERNEL(function##_f32, float, float, function(a)) KERNEL(function##_f64, double, double, function(a))
 LIBRARY(exp) LIBRARY(log) LIBRARY(sin) LIBRARY(tanh) LIBRARY(cbrt) LIBRARY(erf) LIBRARY(atan)

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cuda/atomic>
 #include <cuda/barrier>
+#include <cuda/ptx>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
@@ -181,6 +182,45 @@ KERNEL cluster_histogram(const unsigned *in, int *out, int *neighbours) {
     if (threadIdx.x == 0)
         neighbours[block] = cluster.query_shared_rank(cluster.map_shared_rank(bins, next));
     cluster.sync();
+}
+
+// Each block of a pair fills the other's memory in three ways, and then adds its own to `out`.
+KERNEL __cluster_dims__(2, 1, 1) exchange_asynchronously(const int *in, int *out) {
+    namespace ptx = cuda::ptx;
+    __shared__ alignas(16) int sent[32], received[3][32];
+    __shared__ uint64_t barrier;
+    auto cluster = groups::this_cluster();
+    int t = threadIdx.x, peer = cluster.block_rank() ^ 1;
+    if (t == 0) {
+        ptx::mbarrier_init(&barrier, 2);
+        ptx::mbarrier_expect_tx(ptx::sem_relaxed, ptx::scope_cta, ptx::space_shared, &barrier,
+                                sizeof received);
+    }
+    sent[t] = in[32 * blockIdx.x + t];
+    ptx::fence_proxy_async();
+    cluster.sync();
+    uint64_t *remote = cluster.map_shared_rank(&barrier, peer);
+    ptx::st_async(cluster.map_shared_rank(&received[0][t], peer), 2 * sent[t], remote);
+    if (t == 0) {
+        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_shared,
+                           cluster.map_shared_rank(received[1], peer), sent, 128, remote);
+        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, &received[2], in + 64, 128,
+                           &barrier, uint16_t(1 << peer));
+        ptx::mbarrier_arrive(ptx::sem_release, ptx::scope_cluster, ptx::space_cluster, remote);
+        ptx::mbarrier_arrive(&barrier);
+    }
+    while (!ptx::mbarrier_test_wait_parity(ptx::sem_acquire, ptx::scope_cluster, &barrier, 0)) {
+    }
+    cluster.sync();
+    sent[t] = received[0][t] + received[1][t] + received[2][t];
+    ptx::fence_proxy_async(ptx::space_shared);
+    __syncwarp();
+    if (t == 0) {
+        ptx::cp_reduce_async_bulk(ptx::space_global, ptx::space_shared, ptx::op_add,
+                                  out + 32 * blockIdx.x, sent, 128);
+        ptx::cp_async_bulk_commit_group();
+        ptx::cp_async_bulk_wait_group(ptx::n32_t<0>{});
+    }
 }
 
 __constant__ int primes[] = {2, 3, 5, 7, 11, 13, 17, 19};

@@ -1,0 +1,90 @@
+"""Deletes each barrier, wait and fence of every example in turn, and expects a report."""
+
+import re
+
+import pytest
+
+from harness import ptx
+from harness.examples import EXAMPLES
+from harness.kernels import ProgramError, compile_kernel
+
+ORDERING = re.compile(r"bar\b|barrier|membar|.*(wait|fence)")
+
+# What a kernel can do without: the instruction, the source line that it comes from, and why.
+SURVIVORS = [
+    (
+        r"fence.(mbarrier_init|proxy.async)",
+        r"pipeline\(",
+        "CUTLASS and Triton order an mbarrier's initialisation with a barrier alone",
+    ),
+    (
+        r"bar.warp.sync",
+        r"release\(|publish\(",
+        "only TMA and wgmma touch these stages, so it only keeps the warp's threads in step",
+    ),
+]
+
+
+def shared_memory_is_done_with(text, start):
+    """Any barrier or wait survives if no path from it touches shared memory again."""
+    starts, seen = [start], set()
+    while starts:
+        start = starts.pop()
+        for match in (m for m in ptx.instructions(text) if m.start("whole") >= start):
+            if re.search(r"shared|wgmma.mma", match["opcode"]):
+                return False
+            if match["opcode"].startswith("bra") and match["operands"] not in seen:
+                seen.add(match["operands"])
+                starts.append(text.index(match["operands"].strip() + ":"))
+            if re.match(r"bra|ret|exit", match["opcode"]) and not match["guard"]:
+                break
+    return True
+
+
+def replaced(text, match, replacement):
+    return text[: match.start("whole")] + (match["guard"] or "") + replacement + text[match.end() :]
+
+
+def deleted(text, match):
+    """A wait on an mbarrier is a test in a loop, so it is made to succeed."""
+    tests = re.match(r"mbarrier.(try|test)_wait", match["opcode"])
+    return replaced(
+        text,
+        match,
+        f"mov.pred {match['operands'].split(',')[0]}, 1;" if tests else "nanosleep.u32 0;",
+    )
+
+
+def report(example, text):
+    """A wrong answer with no report is an AssertionError."""
+    try:
+        example.check(text)
+    except ProgramError as error:
+        assert "note: in kernel" in str(error)  # noqa: PT017 (a report, not an error at load)
+        return str(error)
+    return None
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_deletion_is_reported(name, monkeypatch):
+    monkeypatch.setenv("CUTESIM_SM_COUNT", "2")  # so that persistent kernels go round their loops
+    example = EXAMPLES[name]
+    text = compile_kernel(example.path, flags=["-g"])
+    assert not report(example, text)
+    reported, unreached, unexplained = set(), set(), []
+    for match in ptx.instructions(text):
+        if not ORDERING.match(match["opcode"]):
+            continue
+        line = ptx.source_line(text, match.start("whole"))
+        instruction = match["opcode"] + (match["operands"] or "")
+        if report(example, deleted(text, match)):
+            reported.add((match["opcode"], line))
+        elif shared_memory_is_done_with(text, match.end()):
+            continue
+        elif not report(example, replaced(text, match, "trap;")):
+            unreached.add((match["opcode"], line))
+        elif not any(re.match(i, instruction) and re.search(s, line) for i, s, _ in SURVIVORS):
+            unexplained.append((instruction, line))
+    assert not unexplained, "deleting these changes nothing: mend the kernel, or add to SURVIVORS"
+    # The compiler may repeat an instruction on a path that these sizes do not take.
+    assert unreached <= reported, "the example's sizes never reach these"
