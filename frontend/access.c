@@ -25,6 +25,7 @@ static Place locate_element(Evaluator *ev, const Tensor *tensor, Tree coordinate
     Syms margins = {0};
     Place place = tensor_locate(ev, tensor, coordinate, &margins);
     *guard = margins_hold(ev->alg, margins);
+    note_indexing(ev, tensor, coordinate, margins);
     if (place.memory && place.memory->space == SPACE_REGISTERS && sym_is(*guard, 0) &&
         !tensor->derivation)
         fail(ev->ctx, "the coordinate %s is outside the registers %s",
@@ -123,6 +124,7 @@ const View *tensor_view(Evaluator *ev, const Tensor *tensor) {
             view->axes.at[i] = sym_variable(alg, axis_names[i], sym_static(0), sym_static(1), NULL);
     }
     view->place = tensor_locate(ev, tensor, view_coordinate(ev, view), &view->margins);
+    note_indexing(ev, tensor, NULL, view->margins);
     if (view->place.memory->space == SPACE_REGISTERS ||
         differs_by_thread(view, current_group(ev)->thread))
         fail(ev->ctx,

@@ -102,6 +102,7 @@ struct Evaluator {
     Errors errors;
     int skip_count; // of statements that failed, whether or not their error was new
     Program program;
+    LIST(struct Indexing) indexings;
 };
 
 // evaluator.c
@@ -171,6 +172,10 @@ Value atom_call(Evaluator *ev, const AtomValue *atom, int count, const Value *ar
 Needs needs_from(Evaluator *ev, Value arch, Value ptx);
 // Fails if PTX text refers to an operand that it does not have.
 void check_asm_text(Evaluator *ev, const char *text, int operand_count);
+
+// bounds.c
+// Notes an access to an element, or with no coordinate to the whole tile, for the warning.
+void note_indexing(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms margins);
 
 // kernel.c
 void evaluate_kernel(Evaluator *ev, const Item *item);

@@ -4,6 +4,7 @@
 
 #include "algebra/picture.h"
 #include "frontend/value.h"
+#include "support/warning.h"
 
 #include <stdio.h>
 
@@ -21,6 +22,9 @@ Evaluator *evaluator_new(Algebra *alg, EvaluatorOptions options);
 
 // Evaluates every constant and kernel of a file.
 const Program *evaluate_file(Evaluator *ev, const Source *source);
+// Each looks at the file that was evaluated.
+void warn_of_unused_bindings(const Evaluator *ev, Warnings *warnings);
+void warn_of_indices(Evaluator *ev, Warnings *warnings);
 
 // Evaluates what was typed at a prompt: an expression, whose value it gives, or a `let`, `const`,
 // `import` or `fn`, which later lines see. An unbound name is a positive run-time integer. The

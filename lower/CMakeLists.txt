@@ -29,7 +29,7 @@ else()
   ask_llvm(libraries --link-shared --libfiles ${components})
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c llvm/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c checks/*.c llvm/*.c report/*.c trace/*.c)
 add_library(cute_lower STATIC ${sources})
 target_include_directories(cute_lower SYSTEM PRIVATE ${include_folder})
 target_link_directories(cute_lower INTERFACE ${library_folder})

@@ -161,6 +161,9 @@ void program_expand(Algebra *alg, const Program *program, Target *target) {
         version_interiors(&builder);
         kernel->body = expanded(&expander, kernel->body);
         check_whole_bytes(ctx, kernel->body);
+        Location where = ctx->where;
+        join_accesses(&expander, &kernel->body);
+        ctx->where = where;
         kernel_verify(ctx, kernel, false);
         sym_forget(alg, fact_count);
     }

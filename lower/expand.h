@@ -38,6 +38,9 @@ void note_choice(Expander *x, Choice choice);
 // interior.c
 void version_interiors(Builder *b);
 
+// join.c. Works on what is expanded already.
+void join_accesses(Expander *x, Region *region);
+
 // loops.c
 void expand_for(Expander *x, const Op *loop);
 // The condition that a whole view is in bounds, given the loops that were split.

@@ -3,10 +3,13 @@
 #define CUTE_LOWER_LOWER_H
 
 #include "lower/target.h"
+#include "support/warning.h"
 
 // Rewrites the collectives of every kernel as operations of single threads. Raises the target's
 // PTX version to what the chosen instructions need.
 void program_expand(Algebra *alg, const Program *program, Target *target);
+// Warns of races, divergence, bounds and bank conflicts in an expanded program.
+void program_check(Algebra *alg, const Program *program, Warnings *warnings);
 
 typedef struct {
     bool has_line_info;

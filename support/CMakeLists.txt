@@ -1,1 +1,1 @@
-add_library(cute_support STATIC arena.c context.c diagnostic.c source.c text.c)
+add_library(cute_support STATIC arena.c context.c warning.c diagnostic.c source.c text.c)

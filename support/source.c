@@ -107,3 +107,9 @@ const Location *user_location(const Location *where) {
             return place;
     return where;
 }
+
+int span_compare(Span a, Span b) {
+    if (a.source != b.source)
+        return strcmp(a.source ? a.source->name : "", b.source ? b.source->name : "");
+    return a.begin != b.begin ? a.begin - b.begin : a.end - b.end;
+}

@@ -25,6 +25,8 @@ Position span_position(Span span);
 Span span_line(Span span);
 const char *span_text(Context *ctx, Span span);
 Span span_join(Span first, Span last);
+// An order for sorting: by file name, and then by place.
+int span_compare(Span a, Span b);
 
 // The innermost place of `where` that is in the user's own files.
 const Location *user_location(const Location *where);

@@ -34,6 +34,7 @@ static void initialize_llvm(void) {
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
     const char *const flags[] = {"cutec", "-nvptx-short-ptr", "-disable-lsr",
+                                 "-disable-nvptx-load-store-vectorizer",
                                  "-disable-nvptx-load-store-vectorizer"};
     LLVMParseCommandLineOptions(COUNT_OF(flags), flags, NULL);
 }

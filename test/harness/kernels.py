@@ -84,7 +84,7 @@ def run_kernel(
     flags: Sequence[str] = (),
     kernel: str | None = None,
     offsets: Mapping[str, int] | None = None,
-    stats: bool = False,
+    stats: bool | str = False,
     **values: object,
 ) -> Outcome:
     """Runs a kernel on the simulator, or where CUTE_DEVICE says unless `stats` is set.
@@ -103,7 +103,7 @@ def run_kernel(
             folder / "kernel.ptx",
             f"--device={device}",
             *([f"--kernel={kernel}"] if kernel else []),
-            *(["--stats"] if stats else []),
+            *(["--stats=lines" if stats == "lines" else "--stats"] if stats else []),
             *(argument(name, value, folder) for name, value in values.items()),
             *(f"--offset={name}={offset}" for name, offset in (offsets or {}).items()),
             *(f"--save={name}={folder / name}.npy" for name in names),

@@ -12,13 +12,13 @@
 extern char **environ;
 
 // Starts the ptxas on PATH, or else the toolkit's. Returns 0 or an errno value.
-static int start(Context *ctx, const char **words, FILE *ptx, FILE *cubin, pid_t *process) {
+static int start(Context *ctx, const char **words, FILE *streams[3], pid_t *process) {
     posix_spawn_file_actions_t actions;
     const char *home = getenv("CUDA_HOME");
     const char *toolkits = format(ctx, "%s/bin/ptxas", home && *home ? home : "/usr/local/cuda");
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(ptx), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(cubin), STDOUT_FILENO);
+    for (int i = 0; i < 3; i++)
+        posix_spawn_file_actions_adddup2(&actions, fileno(streams[i]), i);
     int error = posix_spawnp(process, words[0], &actions, NULL, (char **)words, environ);
     if (error == ENOENT)
         error = posix_spawn(process, toolkits, &actions, NULL, (char **)words, environ);
@@ -33,38 +33,56 @@ static FILE *temporary_file(Context *ctx, const char *contents) {
     return file;
 }
 
-Text assemble_cubin(Context *ctx, const char *ptx, const char *architecture, bool has_line_info) {
-    FILE *input = temporary_file(ctx, ptx);
-    FILE *output = temporary_file(ctx, "");
-    const char *words[] = {"ptxas",
-                           "-arch",
-                           architecture,
-                           "/dev/stdin",
-                           "-o",
-                           "/dev/stdout",
-                           has_line_info ? "-lineinfo" : NULL,
-                           NULL};
+// Closes the file. Gives nothing if it cannot be read.
+static Text contents(Context *ctx, FILE *file) {
+    Text text = {.ctx = ctx};
+    char block[BUFSIZ];
+    bool can_read = fseek(file, 0, SEEK_SET) == 0;
+    while (can_read && !feof(file) && !ferror(file))
+        text_append_bytes(&text, block, fread(block, 1, sizeof block, file));
+    if (ferror(file))
+        text = (Text){.ctx = ctx};
+    (void)fclose(file);
+    return text;
+}
+
+// `cubin` is empty unless ptxas succeeds. With no `log`, what it says goes to standard error.
+static int run_ptxas(Context *ctx, const char *ptx, const char *architecture, const char *flag,
+                     Text *cubin, Text *log) {
+    FILE *streams[] = {temporary_file(ctx, ptx), temporary_file(ctx, ""),
+                       log ? temporary_file(ctx, "") : stderr};
+    const char *words[] = {"ptxas", "-arch",       architecture, "/dev/stdin",
+                           "-o",    "/dev/stdout", flag,         NULL};
     pid_t process = 0;
-    int error = start(ctx, words, input, output, &process);
+    int error = start(ctx, words, streams, &process);
     int status = 0;
     while (!error && waitpid(process, &status, 0) < 0)
         error = errno == EINTR ? 0 : errno;
+    (void)fclose(streams[STDIN_FILENO]);
+    *cubin = contents(ctx, streams[STDOUT_FILENO]);
+    if (status != 0)
+        cubin->length = 0;
+    if (log)
+        *log = contents(ctx, streams[STDERR_FILENO]);
+    return error;
+}
 
-    Text cubin = {.ctx = ctx};
-    char block[BUFSIZ];
-    if (!error && fseek(output, 0, SEEK_SET) != 0)
-        error = errno;
-    while (!feof(output) && !ferror(output))
-        text_append_bytes(&cubin, block, fread(block, 1, sizeof block, output));
-    bool is_whole = status == 0 && cubin.length && !ferror(output);
-    (void)fclose(input);
-    (void)fclose(output);
+const char *ptxas_log(Context *ctx, const char *ptx, const char *architecture) {
+    Text cubin;
+    Text log;
+    int error = run_ptxas(ctx, ptx, architecture, "-v", &cubin, &log);
+    return error || !cubin.length ? NULL : text_string(&log);
+}
+
+Text assemble_cubin(Context *ctx, const char *ptx, const char *architecture, bool has_line_info) {
+    Text cubin;
+    int error = run_ptxas(ctx, ptx, architecture, has_line_info ? "-lineinfo" : NULL, &cubin, NULL);
     if (error == ENOENT)
         fail(ctx, "a cubin needs NVIDIA's ptxas, which is not on PATH or in the CUDA toolkit\n"
                   "set CUDA_HOME, or use the PTX, which the driver compiles when it is loaded");
     if (error)
         fail(ctx, "cannot run ptxas: %s", strerror(error));
-    if (!is_whole)
+    if (!cubin.length)
         fail(ctx, "ptxas could not assemble the PTX for %s", architecture);
     return cubin;
 }

@@ -6,5 +6,7 @@
 
 // Fails if there is no ptxas, or if it refuses. What ptxas says goes to standard error.
 Text assemble_cubin(Context *ctx, const char *ptx, const char *architecture, bool has_line_info);
+// What `ptxas -v` says of it. NULL if there is no ptxas, or if it refuses.
+const char *ptxas_log(Context *ctx, const char *ptx, const char *architecture);
 
 #endif

@@ -36,11 +36,38 @@ static const char *header_name(Context *ctx, const Options *options) {
     return dot ? substring(ctx, name, (size_t)(dot - name)) : name;
 }
 
+static bool has_output(const Options *options) {
+    return !options->only_checks || options->report.format;
+}
+
+static void give_warnings(Algebra *alg, Evaluator *ev, const Program *program,
+                          const Options *options) {
+    Warnings warnings = options->warnings;
+    warn_of_unused_bindings(ev, &warnings);
+    warn_of_indices(ev, &warnings);
+    program_check(alg, program, &warnings);
+    const Diagnostic *found = warnings_finish(&warnings);
+    if (!found)
+        return;
+    (void)fflush(stdout);
+    diagnostic_print_as(stderr, options->diagnostics, "cutec", found);
+}
+
+static const char *report(Algebra *alg, const Program *program, const Target *target,
+                          const Options *options) {
+    ReportOptions wanted = options->report;
+    if (!options->only_checks)
+        wanted.ptxas_log =
+            ptxas_log(algebra_context(alg), program_compile(alg, program, target, (CodeOptions){0}),
+                      target->name);
+    return program_report(alg, program, target, &wanted);
+}
+
 static Compiled compile(Context *ctx, const Options *options) {
     Algebra *alg = algebra_new(ctx);
     Text dump = {.ctx = ctx};
     bool needs_stdout =
-        same_text(options->output, "-") && options->emit != EMIT_LAYOUTS && !options->only_checks;
+        same_text(options->output, "-") && options->emit != EMIT_LAYOUTS && has_output(options);
     Evaluator *ev = evaluator_new(
         alg,
         (EvaluatorOptions){options->defines.count, options->includes.count, options->defines.items,
@@ -56,7 +83,10 @@ static Compiled compile(Context *ctx, const Options *options) {
 
     Target target = target_for(ctx, program, options->arch);
     program_expand(alg, program, &target);
-    if (options->only_checks)
+    give_warnings(alg, ev, program, options);
+    if (options->report.format)
+        text_append(&dump, report(alg, program, &target, options));
+    if (options->only_checks || options->report.format)
         return (Compiled){program, dump};
     CodeOptions code = {options->has_line_info, options->emit == EMIT_LLVM};
     const char *text = program_compile(alg, program, &target, code);
@@ -107,7 +137,7 @@ static void run(void *argument) {
         write_output_file(ctx, "-", text, strlen(text));
     } else {
         Compiled compiled = compile(ctx, &options);
-        if (!options.only_checks)
+        if (has_output(&options))
             write_outputs(ctx, &options, compiled);
     }
     invocation->status = 0;

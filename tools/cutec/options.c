@@ -3,7 +3,9 @@
 
 #include "lower/target.h"
 
+#include <errno.h>
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 
 const char usage[] =
@@ -15,7 +17,10 @@ const char usage[] =
     "  -D NAME=VALUE    gives the constant NAME another value, which is any expression\n"
     "  -I DIR           looks for imported files in DIR too\n"
     "  -g               marks the PTX with source lines, at no cost in speed\n"
-    "  --check          reports errors, and writes nothing\n"
+    "  --check          reports errors and warnings, and generates no code\n"
+    "  --report[=HOW]   explains each access, in place of the code: text, json or html\n"
+    "  --launch=N=V,..  adds to the report its totals for these sizes and strides\n"
+    "  -Wno-NAME, -w    turns off one warning, or all; -Werror[=NAME] makes them errors\n"
     "  --emit=WHAT      ptx; cubin, by way of ptxas; header, for C and C++; llvm;\n"
     "                   tile, the IR after evaluation; or layouts, each binding's value\n"
     "  --depfile=PATH   writes a rule for Make or Ninja that lists the imported files\n"
@@ -25,15 +30,22 @@ const char usage[] =
 static const struct {
     const char *name, *extension; // with no extension, it goes to standard output
 } outputs[] = {
-    [EMIT_PTX] = {"ptx", ".ptx"},
-    [EMIT_CUBIN] = {"cubin", ".cubin"},
+    [EMIT_PTX] = {"ptx", ".ptx"},       [EMIT_CUBIN] = {"cubin", ".cubin"},
     [EMIT_HEADER] = {"header", NULL}, // FILE.h may well be the user's own
-    [EMIT_LLVM] = {"llvm", NULL},
-    [EMIT_TILE] = {"tile", NULL},
+    [EMIT_LLVM] = {"llvm", NULL},       [EMIT_TILE] = {"tile", NULL},
     [EMIT_LAYOUTS] = {"layouts", NULL},
 };
 
-enum { FLAG_ARCH = 256, FLAG_CHECK, FLAG_DEPFILE, FLAG_DIAGNOSTICS, FLAG_EMIT, FLAG_VERSION };
+enum {
+    FLAG_ARCH = 256,
+    FLAG_CHECK,
+    FLAG_DEPFILE,
+    FLAG_DIAGNOSTICS,
+    FLAG_EMIT,
+    FLAG_LAUNCH,
+    FLAG_REPORT,
+    FLAG_VERSION
+};
 
 static const struct option long_flags[] = {
     {"arch", required_argument, NULL, FLAG_ARCH},
@@ -42,6 +54,8 @@ static const struct option long_flags[] = {
     {"diagnostics", required_argument, NULL, FLAG_DIAGNOSTICS},
     {"emit", required_argument, NULL, FLAG_EMIT},
     {"help", no_argument, NULL, 'h'},
+    {"launch", required_argument, NULL, FLAG_LAUNCH},
+    {"report", optional_argument, NULL, FLAG_REPORT},
     {"version", no_argument, NULL, FLAG_VERSION},
     {0},
 };
@@ -54,6 +68,31 @@ static Emit emit_named(Context *ctx, const char *name) {
         text_printf(&known, "%s%s", i ? ", " : "", outputs[i].name);
     }
     fail(ctx, "cannot emit '%s'\nthe choices are %s", name, text_string(&known));
+}
+
+static ReportFormat report_named(Context *ctx, const char *name) {
+    if (!name || same_text(name, "text"))
+        return REPORT_TEXT;
+    if (!same_text(name, "json") && !same_text(name, "html"))
+        fail(ctx, "there is no report in '%s'\nthe choices are text, json, html", name);
+    return same_text(name, "json") ? REPORT_JSON : REPORT_HTML;
+}
+
+static void add_launch_settings(Context *ctx, ReportOptions *report, const char *list) {
+    report->has_launch = true;
+    while (*list) {
+        size_t length = strcspn(list, ",");
+        const char *item = substring(ctx, list, length);
+        const char *sign = strchr(item, '=');
+        char *end = NULL;
+        errno = 0;
+        int64_t value = sign ? strtoll(sign + 1, &end, 10) : 0;
+        if (!sign || sign == item || end == sign + 1 || *end || errno)
+            fail(ctx, "--launch takes NAME=INTEGER, not '%s'", item);
+        Setting setting = {substring(ctx, item, (size_t)(sign - item)), value};
+        PUSH(ctx, report->launch, setting);
+        list += length + (list[length] == ',');
+    }
 }
 
 static void take_flag(Context *ctx, Options *options, int flag, const char *word) {
@@ -72,6 +111,10 @@ static void take_flag(Context *ctx, Options *options, int flag, const char *word
         break;
     case 'I': PUSH(ctx, options->includes, optarg); break;
     case 'g': options->has_line_info = true; break;
+    case 'W': warnings_configure(&options->warnings, optarg); break;
+    case 'w': warnings_configure(&options->warnings, "no-all"); break;
+    case FLAG_LAUNCH: add_launch_settings(ctx, &options->report, optarg); break;
+    case FLAG_REPORT: options->report.format = report_named(ctx, optarg); break;
     case 'h': options->wants_help = true; break;
     case FLAG_ARCH: options->arch = target_named(ctx, optarg).name; break;
     case FLAG_CHECK: options->only_checks = true; break;
@@ -87,7 +130,7 @@ static void take_flag(Context *ctx, Options *options, int flag, const char *word
 static const char *default_output(Context *ctx, const Options *options) {
     static const char suffix[] = ".cute";
     const char *extension = outputs[options->emit].extension;
-    if (!extension || same_text(options->input, "-"))
+    if (!extension || options->report.format || same_text(options->input, "-"))
         return "-";
     size_t length = strlen(options->input);
     if (length >= strlen(suffix) && same_text(options->input + length - strlen(suffix), suffix))
@@ -96,10 +139,10 @@ static const char *default_output(Context *ctx, const Options *options) {
 }
 
 Options options_parse(Context *ctx, int count, char **arguments) {
-    Options options = {0};
+    Options options = {.warnings = {.ctx = ctx}};
     for (;;) {
         const char *word = arguments[optind];
-        int flag = getopt_long(count, arguments, "-:o:D:I:gh", long_flags, NULL);
+        int flag = getopt_long(count, arguments, "-:o:D:I:W:wgh", long_flags, NULL);
         if (flag < 0)
             break;
         take_flag(ctx, &options, flag, word);
@@ -112,6 +155,10 @@ Options options_parse(Context *ctx, int count, char **arguments) {
         return options;
     if (!options.input)
         fail(ctx, "no file to compile");
+    if (options.report.has_launch && !options.report.format)
+        fail(ctx, "--launch is for --report\ncute-run launches kernels");
+    if (options.report.format && options.emit != EMIT_PTX)
+        fail(ctx, "--report and --emit each ask for the output; give one");
     if (!options.output)
         options.output = default_output(ctx, &options);
     if (options.depfile &&

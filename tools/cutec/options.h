@@ -2,7 +2,9 @@
 #ifndef CUTE_TOOLS_CUTEC_OPTIONS_H
 #define CUTE_TOOLS_CUTEC_OPTIONS_H
 
+#include "lower/report/report.h"
 #include "support/diagnostic.h"
+#include "support/warning.h"
 
 typedef enum { EMIT_PTX, EMIT_CUBIN, EMIT_HEADER, EMIT_LLVM, EMIT_TILE, EMIT_LAYOUTS } Emit;
 
@@ -10,6 +12,8 @@ typedef struct {
     const char *input, *output, *depfile, *arch;
     Emit emit;
     DiagnosticStyle diagnostics;
+    Warnings warnings;
+    ReportOptions report;
     LIST(const char *) defines;
     LIST(const char *) includes;
     bool has_line_info, only_checks, wants_help, wants_version;

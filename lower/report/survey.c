@@ -1,0 +1,243 @@
+// Measures each row by walking the kernel: in sample launches, and in all of one that is given.
+#include "lower/report/rows.h"
+
+#include "algebra/integer.h"
+
+enum { SKEWED_SAMPLES = 24, PATIENCE = 200000, SAMPLE_BUDGET = 20000000 };
+
+// About half a minute.
+static const int64_t launch_budget = 4000000000;
+
+typedef enum { PASS_ALIGNED, PASS_SKEWED, PASS_TOTAL } Pass;
+
+// A row's current run, and its figures from those that were ragged.
+typedef struct {
+    int64_t run;
+    Figures sum;
+    bool is_whole;
+    LIST(Part *) parts;
+    Figures ragged_aligned, ragged_any;
+    int64_t dearest;
+} Tally;
+
+typedef struct {
+    Context *ctx;
+    KernelFindings *findings;
+    RowIndex index;
+    Tally *tallies; // by the rows' first order
+    BankUse *uses;  // by memory
+    Pass pass;
+} Survey;
+
+static int64_t saturated_sum(int64_t a, int64_t b) {
+    return saturate((Wide)a + b);
+}
+
+static Range range_sum(Range a, Range b) {
+    return (Range){saturated_sum(a.low, b.low), saturated_sum(a.high, b.high)};
+}
+
+static Range range_hull(Range a, Range b) {
+    return (Range){min64(a.low, b.low), max64(a.high, b.high)};
+}
+
+static void combine(Figures *into, Figures more, Range (*with)(Range, Range)) {
+    Range ways = {max64(into->cost.ways.low, more.cost.ways.low),
+                  max64(into->cost.ways.high, more.cost.ways.high)};
+    if (into->runs)
+        more = (Figures){into->runs,
+                         with(into->requests, more.requests),
+                         {with(into->cost.conflicts, more.cost.conflicts),
+                          with == range_hull ? with(into->cost.ways, more.cost.ways) : ways,
+                          with(into->cost.sectors, more.cost.sectors),
+                          with(into->cost.ideal_sectors, more.cost.ideal_sectors)}};
+    *into = more;
+}
+
+static void take_run(Figures *into, Figures run, Range (*with)(Range, Range)) {
+    int64_t runs = into->runs;
+    combine(into, run, with);
+    into->runs = runs + 1;
+}
+
+static void end_run(Survey *s, Row *row) {
+    Tally *tally = &s->tallies[row->order];
+    if (!tally->sum.runs)
+        return;
+    if (s->pass == PASS_TOTAL) {
+        take_run(&row->total, tally->sum, range_sum);
+    } else if (tally->sum.requests.high) {
+        take_run(tally->is_whole ? &row->any : &tally->ragged_any, tally->sum, range_hull);
+        if (s->pass == PASS_ALIGNED)
+            take_run(tally->is_whole ? &row->aligned : &tally->ragged_aligned, tally->sum,
+                     range_hull);
+    }
+    for (int i = 0; i < tally->parts.count && tally->is_whole; i++)
+        tally->parts.items[i]->is_usual = true;
+    tally->sum = (Figures){0};
+    tally->parts.count = 0;
+}
+
+static Range at_least(Range range, Range least) {
+    return (Range){least.low, range.high};
+}
+
+static Range unbounded(Range range) {
+    return (Range){range.low, range.high ? INT64_MAX : 0};
+}
+
+// In a total, what may not happen counts only towards the upper bound.
+static Figures hedged(const Walk *walk, Figures figures, Figures certain) {
+    Range *all[] = {&figures.requests, &figures.cost.conflicts, &figures.cost.sectors,
+                    &figures.cost.ideal_sectors};
+    const Range least[] = {certain.requests, certain.cost.conflicts, certain.cost.sectors,
+                           certain.cost.ideal_sectors};
+    for (int i = 0; i < COUNT_OF(all); i++)
+        *all[i] = at_least(walk->open_loops ? unbounded(*all[i]) : *all[i], least[i]);
+    return figures;
+}
+
+static void keep_example(Survey *s, Row *row, const Request *request, Cost cost) {
+    Tally *tally = &s->tallies[row->order];
+    int64_t price = (cost.conflicts.high + cost.sectors.high - cost.ideal_sectors.low) * 64 +
+                    __builtin_popcount(request->lanes);
+    if (row->memory->space == SPACE_SHARED)
+        bank_use_add(s->ctx, &s->uses[row->memory->id], request);
+    // Any whole tile makes a better picture than a ragged one.
+    price += (int64_t)tally->is_whole << 32;
+    if (price > tally->dearest) {
+        tally->dearest = price;
+        row->request = *request;
+    }
+}
+
+static Figures measure_warp(Survey *s, Walk *walk, const Part *part, int warp) {
+    Figures figures = {1, {part->count, part->count}, .cost = {{0}}};
+    Figures certain = {0};
+    if (!part->access.bytes) {
+        int thread = warp * WARP_SIZE + __builtin_ctz(walk->may.warps[warp]);
+        if (part->tma)
+            figures.cost = tma_cost(walk, part->tma, thread);
+        certain = walk->must.warps[warp] ? figures : certain;
+    } else {
+        Request request;
+        Space space = part->row->memory->space;
+        if (!warp_request(walk, &part->access, warp, &request))
+            figures.requests = (Range){0, 0};
+        // Outside a collective, a guard that fails is what makes a run ragged.
+        if (!part->choice && !part->access.rows && request.lanes != walk->may.warps[warp] &&
+            request.guard_sources)
+            s->tallies[part->row->order].is_whole = false;
+        figures.cost = request_cost(&request, request.lanes, space);
+        if (request.certain == request.lanes)
+            certain = figures;
+        else if (request.certain)
+            certain =
+                (Figures){1, figures.requests, request_cost(&request, request.certain, space)};
+        if (s->pass == PASS_ALIGNED && request.lanes)
+            keep_example(s, part->row, &request, figures.cost);
+    }
+    return s->pass == PASS_TOTAL ? hedged(walk, figures, certain) : figures;
+}
+
+static void measure_op(Walk *walk, const Op *op) {
+    Survey *s = walk->observer.data;
+    Part *parts = NULL;
+    for (int count = parts_of(&s->index, op, &parts); count > 0; count--, parts++) {
+        Tally *tally = &s->tallies[parts->row->order];
+        if (tally->run != walk->run) {
+            end_run(s, parts->row);
+            Lanes is_whole = lanes_of(&walk->values, parts->is_whole);
+            int first = 0;
+            while (!mask_has(&walk->may, first))
+                first++;
+            tally->run = walk->run;
+            tally->is_whole = lane_value(&is_whole, first) || lane_unknown(&is_whole, first);
+        }
+        for (int warp = 0; warp < walk->warp_count; warp++)
+            if (walk->may.warps[warp])
+                combine(&tally->sum, measure_warp(s, walk, parts, warp), range_sum);
+        if (s->pass == PASS_ALIGNED)
+            PUSH(s->ctx, tally->parts, parts);
+    }
+}
+
+static void end_pass(Survey *s) {
+    for (int i = 0; i < s->findings->rows.count; i++)
+        end_run(s, s->findings->rows.items[i]);
+}
+
+// The first block, and one that is not the first in any direction.
+static void walk_sample(Algebra *alg, Survey *s, Walk *walk, int sample) {
+    s->pass = sample == LAUNCH_ALIGNED ? PASS_ALIGNED : PASS_SKEWED;
+    launch_sample(alg, &walk->values, sample);
+    const int64_t *grid = walk->values.grid;
+    for (int i = 0; i < 2; i++) {
+        if (s->pass == PASS_SKEWED && i != sample % 2)
+            continue;
+        walk->budget = walk->values.work + SAMPLE_BUDGET;
+        walk_block(
+            walk, (int64_t[]){min64(i, grid[0] - 1), min64(i, grid[1] - 1), min64(i, grid[2] - 1)});
+    }
+    end_pass(s);
+}
+
+static void walk_launch(Algebra *alg, Survey *s, Walk *walk, Settings launch, bool *is_used) {
+    s->pass = PASS_TOTAL;
+    launch_with(alg, &walk->values, launch, is_used);
+    walk->patience = INT64_MAX;
+    walk->budget = walk->values.work + launch_budget;
+    const int64_t *grid = walk->values.grid;
+    for (int i = 0; i < 3; i++)
+        s->findings->grid[i] = grid[i];
+    int64_t blocks = grid[0] > 0 && grid[1] > 0 && grid[2] > 0 ? grid[0] * grid[1] * grid[2] : 0;
+    int64_t start = walk->values.work;
+    for (int64_t i = 0; i < blocks; i++) {
+        bool has_ended = walk_block(
+            walk, (int64_t[]){i % grid[0], i / grid[0] % grid[1], i / grid[0] / grid[1]});
+        if (!has_ended || (i == 0 && walk->values.work - start > launch_budget / blocks))
+            fail_limit(s->ctx, "this launch is too large to count access by access\n"
+                               "give smaller sizes, or use the figures for one run");
+    }
+    end_pass(s);
+}
+
+static void conclude(Survey *s) {
+    const char **swizzles = NEW_ARRAY(s->ctx, const char *, s->findings->kernel->memories.count);
+    for (int i = 0; i < s->findings->rows.count; i++) {
+        Row *row = s->findings->rows.items[i];
+        const Tally *tally = &s->tallies[row->order];
+        row->is_ragged = !row->aligned.runs && tally->ragged_aligned.runs;
+        if (row->is_ragged) {
+            row->aligned = tally->ragged_aligned;
+            row->any = tally->ragged_any;
+        }
+        if (!row->aligned.cost.conflicts.high || row->request.has_unknowns)
+            continue;
+        BankUse *use = &s->uses[row->memory->id];
+        if (!use->memory) {
+            use->memory = row->memory;
+            swizzles[row->memory->id] = clearing_swizzle(s->ctx, use);
+        }
+        row->swizzle = swizzles[row->memory->id];
+        row->advice = swizzle_advice(s->ctx, row->memory, row->swizzle);
+    }
+}
+
+void survey_kernel(Algebra *alg, KernelFindings *findings, const Settings *launch, bool *is_used) {
+    Context *ctx = algebra_context(alg);
+    Survey s = {ctx, findings, .index = find_rows(alg, findings)};
+    s.tallies = NEW_ARRAY(ctx, Tally, findings->rows.count);
+    s.uses = NEW_ARRAY(ctx, BankUse, findings->kernel->memories.count);
+    Walk *walk = walk_new(ctx, findings->kernel);
+    walk->observer = (Observer){.on_op = measure_op, .data = &s};
+    walk->patience = PATIENCE;
+    walk_sample(alg, &s, walk, LAUNCH_ALIGNED);
+    walk->patience = PATIENCE / 8;
+    for (int i = 0; i < SKEWED_SAMPLES; i++)
+        walk_sample(alg, &s, walk, LAUNCH_SKEWED + i);
+    if (launch)
+        walk_launch(alg, &s, walk, *launch, is_used);
+    conclude(&s);
+    finish_rows(alg, findings, &s.index);
+}

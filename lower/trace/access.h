@@ -1,0 +1,72 @@
+// What an operation does to memory, and what that costs a warp.
+#ifndef CUTE_LOWER_TRACE_ACCESS_H
+#define CUTE_LOWER_TRACE_ACCESS_H
+
+#include "lower/trace/walk.h"
+
+enum { BANKS = 32, BANK_BYTES = 4, SECTOR_BYTES = 32, MOST_ACCESSES = 2 };
+
+typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_ASYNC_WRITE, ACCESS_ATOMIC } AccessKind;
+
+typedef struct {
+    Place place;
+    AccessKind kind;
+    int bytes; // for each thread
+    int rows;  // of a matrix instruction: only so many lanes give an address
+    Sym guard;
+    const Reg *predicate, *size; // of PTX; the size is what cp.async reads of its bytes
+} Access;
+
+// access.c
+// Gives how many it filled in. PTX that is not understood has none.
+int op_accesses(const Op *op, Access accesses[MOST_ACCESSES]);
+// Whether `op` is one PTX instruction, whose name starts with `prefix`.
+bool is_instruction(const Op *op, const char *prefix);
+// The instruction's name with its modifiers, such as "ld.global.v4.b32".
+const char *instruction_name(Context *ctx, const Op *op);
+
+// One warp's part in an access.
+typedef struct {
+    uint32_t lanes, certain; // that may take part, and that do
+    bool has_unknowns;
+    int sources, guard_sources;
+    int64_t addresses[WARP_SIZE];
+    uint64_t unknowns[WARP_SIZE];
+    int sizes[WARP_SIZE];
+} Request;
+
+// False if no lane takes part.
+bool warp_request(Walk *walk, const Access *access, int warp, Request *request);
+
+#define FOR_EACH_LANE(lane, mask)                                                \
+    for (uint32_t lane##s_left = (mask), (lane) = 0;                             \
+         lane##s_left && ((lane) = (uint32_t)__builtin_ctz(lane##s_left), true); \
+         lane##s_left &= lane##s_left - 1)
+
+// cost.c. Each figure is a range, because addresses may be unknown.
+typedef struct {
+    Range conflicts; // passes through the banks, beyond those that the bytes need
+    Range ways;      // the most words that one pass asks of one bank
+    Range sectors, ideal_sectors;
+} Cost;
+
+// The lanes that the banks serve together: a warp, or a half or a quarter for wide accesses.
+int phase_lanes(int bytes);
+Cost request_cost(const Request *request, uint32_t lanes, Space space);
+
+// swizzle.c
+// The different requests that were made of one allocation of shared memory.
+typedef struct {
+    const Memory *memory;
+    LIST(Request) requests;
+    LIST(uint64_t) hashes;
+} BankUse;
+
+void bank_use_add(Context *ctx, BankUse *use, const Request *request);
+// The simplest swizzle of the allocation's offsets that keeps every access whole and leaves no
+// conflict, as `Sw<3,3,3>`. NULL if there is none.
+const char *clearing_swizzle(Context *ctx, const BankUse *use);
+// What to do about conflicts, given that swizzle or NULL.
+const char *swizzle_advice(Context *ctx, const Memory *memory, const char *swizzle);
+
+#endif

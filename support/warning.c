@@ -1,0 +1,139 @@
+// Decides which warnings are given: by flags, and by `// cutec: allow(NAME)` comments.
+#include "support/warning.h"
+
+#include "support/source.h"
+#include "support/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_OF_A_KIND = 50 };
+
+static const char *const names[WARNING_COUNT] = {[WARNING_RACE] = "shared-race",
+                                                 [WARNING_DIVERGENCE] = "divergent-collective",
+                                                 [WARNING_BOUNDS] = "out-of-bounds",
+                                                 [WARNING_BANKS] = "bank-conflict",
+                                                 [WARNING_UNUSED] = "unused-binding"};
+
+static bool skip_prefix(const char **text, const char *prefix) {
+    bool has_prefix = strncmp(*text, prefix, strlen(prefix)) == 0;
+    *text += has_prefix ? strlen(prefix) : 0;
+    return has_prefix;
+}
+
+void warnings_configure(Warnings *warnings, const char *flag) {
+    const char *name = flag;
+    bool is_negated = skip_prefix(&name, "no-");
+    if (same_text(name, "error"))
+        name = "error=all";
+    bool is_about_errors = skip_prefix(&name, "error=");
+    bool is_known = false;
+    Text known = {.ctx = warnings->ctx};
+    for (int i = 0; i < WARNING_COUNT; i++) {
+        text_printf(&known, "%s%s", i ? ", " : "", names[i]);
+        if (!same_text(name, names[i]) && !same_text(name, "all"))
+            continue;
+        is_known = true;
+        if (is_about_errors)
+            warnings->is_error[i] = !is_negated;
+        else
+            warnings->is_off[i] = is_negated;
+    }
+    if (!is_known)
+        fail(warnings->ctx, "unknown warning in '-W%s'\nthe warnings are %s", flag,
+             text_string(&known));
+}
+
+static const char *skip_blanks(const char *text) {
+    return text + strspn(text, " \t");
+}
+
+static bool comment_allows(const char *comment, const char *name) {
+    const char *text = skip_blanks(comment + strlen("//"));
+    if (!skip_prefix(&text, "cutec:"))
+        return false;
+    text = skip_blanks(text);
+    if (!skip_prefix(&text, "allow("))
+        return false;
+    do {
+        text = skip_blanks(text);
+        size_t length = strcspn(text, ", \t)\r\n");
+        if (length == strlen(name) && strncmp(text, name, length) == 0)
+            return true;
+        text = skip_blanks(text + length);
+    } while (skip_prefix(&text, ","));
+    return false;
+}
+
+// A comment counts on the span's own line, or alone on the line above.
+static bool is_allowed_at(Span span, const char *name) {
+    const char *text = span.source->text;
+    Span line = span_line(span);
+    for (int i = span.begin; i < line.end; i++)
+        if (text[i] == '/' && text[i + 1] == '/' && comment_allows(text + i, name))
+            return true;
+    if (line.begin == 0)
+        return false;
+    Span above = span_line((Span){span.source, line.begin - 1, line.begin - 1});
+    const char *start = skip_blanks(text + above.begin);
+    return start[0] == '/' && start[1] == '/' && comment_allows(start, name);
+}
+
+bool warning_is_allowed(WarningKind kind, const Location *where) {
+    for (; where; where = where->caller)
+        if (where->span.source && is_allowed_at(where->span, names[kind]))
+            return true;
+    return false;
+}
+
+bool warning_applies(const Warnings *warnings, WarningKind kind, const Location *where) {
+    if (warnings->is_off[kind])
+        return false;
+    Span blamed = user_location(where)->span;
+    int count = 0;
+    for (int i = 0; i < warnings->found.count; i++) {
+        const Diagnostic *other = &warnings->found.items[i];
+        Span span = user_location(&other->where)->span;
+        if (other->name == names[kind] &&
+            (++count == MOST_OF_A_KIND ||
+             (span.source == blamed.source && span.begin == blamed.begin)))
+            return false;
+    }
+    return !warning_is_allowed(kind, where);
+}
+
+void warn(Warnings *warnings, WarningKind kind, const Location *where, const char *format, ...) {
+    if (!warning_applies(warnings, kind, where))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = format_list(warnings->ctx, format, arguments);
+    va_end(arguments);
+    PUSH(warnings->ctx, warnings->found,
+         (Diagnostic){message, *user_location(where), .is_warning = !warnings->is_error[kind],
+                      .name = names[kind]});
+}
+
+static int compare_places(const void *left, const void *right) {
+    const Diagnostic *a = left;
+    const Diagnostic *b = right;
+    int order = span_compare(a->where.span, b->where.span);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+const Diagnostic *warnings_finish(Warnings *warnings) {
+    Diagnostic *found = warnings->found.items;
+    int count = warnings->found.count;
+    if (!count)
+        return NULL;
+    qsort(found, (size_t)count, sizeof *found, compare_places);
+    bool has_error = false;
+    for (int i = 0; i < count; i++) {
+        found[i].next = i + 1 < count ? &found[i + 1] : NULL;
+        has_error |= !found[i].is_warning;
+    }
+    if (!has_error)
+        return found;
+    warnings->ctx->error = *found;
+    fail_again(warnings->ctx);
+}
