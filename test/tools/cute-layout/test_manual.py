@@ -18,7 +18,8 @@ def test_every_operation_is_described():
 
 
 def test_pictures_are_current():
-    pictures = re.findall(r"<!-- (cute-layout .*) -->\n!\[.*\]\((.*)\)", MANUAL)
+    pages = "\n".join(page.read_text() for page in DOCS.glob("*.md"))
+    pictures = re.findall(r"<!-- (cute-layout .*) -->\n!\[.*\]\((.*)\)", pages)
     assert pictures
     for command, path in pictures:
         drawn = subprocess.check_output(["bash", "-c", command], text=True)

@@ -39,7 +39,8 @@ kernel nibbles(x: i4[(M,N):(ld,1)], y: mut i32[(M,N):(N,1)]) grid(1) block(1) {
     for i in 0..M { for j in 0..N { y(i,j) = i32(x(i,j)); } }
 }
 kernel choose(on: bool, n: int, y: mut i64[1:1]) grid(1) block(1) { if on { y(0) = i64(n); } }
-kernel insist(y: mut i32[1:1]) grid(1) block(1) { y(0) += 1; if y(0) < 2 { asm("trap;"); } }
+kernel say(n: int) grid(n) block(1) { print("block", block_idx.x); }
+kernel insist(y: mut i32[1:1]) grid(1) block(1) { y(0) += 1; assert(y(0) > 1, "too small"); }
 kernel spin(y: mut i32[1:1]) grid(1) block(1) { while y(0) != 7 { y(0) += 2; } }
 """
 )
@@ -176,9 +177,15 @@ def test_arguments_are_counted_and_named():
         kernels.chain(x, x, z=x)
 
 
+def test_a_kernel_prints_to_pythons_output(capsys):
+    kernels.say(2)
+    kernels.say(0)
+    assert capsys.readouterr().out == "block 0\nblock 1\n"
+
+
 def test_a_fault_writes_nothing_and_does_not_stick():
     y = np.zeros(1, np.int32)
-    with pytest.raises(cutec.DeviceError, match="trap"):
+    with pytest.raises(cutec.DeviceError, match="too small"):
         kernels.insist(y)
     assert y[0] == 0
     y += 1
