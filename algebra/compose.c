@@ -4,133 +4,16 @@
 // So each leaf of B is cut where its steps first stop being linear, which leaves just one candidate
 // for R. If no digit can carry, even with every piece at its last step, the candidate is right.
 // Otherwise it is wrong unless carries cancel, and only then are offsets compared one by one.
-#include "algebra/modes.h"
+#include "algebra/compose.h"
 
-enum { SHOWN_OFFSETS = 12, MAX_COMPARED = 1 << 20, MAX_COMPARED_TREES = 1 << 16 };
-
-// A mode of A that B's strides index as one number, and its digits. With integer strides in B, the
-// only one is all of A.
-typedef struct {
-    Tree unit; // the stride of B that is one step of it
-    int begin, end;
-} Axis;
-
-typedef struct {
-    Algebra *alg;
-    Tree outer, inner;
-    const char *remark;
-    Mode leaf; // of B, being cut
-    Modes digits;
-    Axis axes[MAX_LAYOUT_LEAVES];
-    int axis_count;
-    bool is_xor;     // A or B has F2 strides, so digits tell nothing
-    bool has_matrix; // A is linear over F2
-    BitMatrix matrix;
-    Modes pieces;                     // B, cut up
-    Stride images[MAX_LAYOUT_LEAVES]; // A at one step of each piece
-    Sym reach[MAX_LAYOUT_LEAVES];     // the largest sum in each digit
-    int64_t comparisons_left;
-} Composition;
-
-static const char *failure(const Composition *job, bool is_certain) {
-    return format(job->alg->ctx, "no layout %s %s composed with %s%s",
-                  is_certain ? "equals" : "is known to equal", tree_string(job->alg, job->outer),
-                  tree_string(job->alg, job->inner), job->remark);
-}
-
-static void add_axis(Composition *job, Tree part, Tree unit) {
-    Modes modes;
-    coalesced_modes(job->alg, part, PAST_THE_END_TOO, &modes);
-    Axis *axis = &job->axes[job->axis_count++];
-    *axis = (Axis){unit, job->digits.count, job->digits.count + modes.count};
-    for (int i = 0; i < modes.count; i++)
-        push_mode(job->alg, &job->digits, modes.items[i].extent, modes.items[i].stride);
-}
-
-// `unit` with its integer replaced by `1@axis`.
-static Tree deepen(Algebra *alg, Tree unit, int axis) {
-    if (unit->kind != TREE_BASIS)
-        return tree_basis(alg, unit, axis);
-    return tree_basis(alg, deepen(alg, unit->basis.scale, axis), unit->basis.axis);
-}
-
-static void add_axes(Composition *job, Tree part, Tree profile, Tree unit) {
-    if (profile->kind != TREE_TUPLE) {
-        add_axis(job, part, unit);
-        return;
-    }
-    if (profile->tuple.count > tree_rank(part))
-        fail(job->alg->ctx, "%s: %s has no mode %d", failure(job, true),
-             tree_string(job->alg, part), profile->tuple.count - 1);
-    for (int i = 0; i < profile->tuple.count; i++)
-        add_axes(job, tree_mode(job->alg, part, i), profile->tuple.items[i],
-                 deepen(job->alg, unit, i));
-}
-
-static Sym index_on(const Axis *axis, Stride step) {
-    for (Tree unit = axis->unit; unit && unit->kind == TREE_BASIS; unit = unit->basis.scale)
-        step = stride_on_axis(step, unit->basis.axis);
-    return step.value;
-}
-
-// Takes the lowest digit out of `*index`. A run-time digit need not be below the extent: the
-// test for carries sees to that.
-static Sym take_digit(Algebra *alg, Sym *index, Sym extent) {
-    Sym digit = *index;
-    if (!digit.rest && !extent.rest) {
-        const bool is_small = digit.constant >= 0 && digit.constant < extent.constant;
-        *index = sym_static(is_small ? 0 : floor_div(digit.constant, extent.constant));
-        return sym_static(is_small ? digit.constant : floor_mod(digit.constant, extent.constant));
-    }
-    if (sym_known_multiple(alg, digit, extent)) {
-        *index = sym_div(alg, digit, extent);
-        return sym_static(0);
-    }
-    Sym others;
-    if (split_off(alg, digit, extent, index, &others) && lowest_value(alg, others) >= 0)
-        return others;
-    *index = sym_static(0);
-    return digit;
-}
-
-// Writes the digits of a step of B, and returns its image.
-static Stride split_step(Composition *job, Stride step, Sym *digits) {
-    Algebra *alg = job->alg;
-    Stride image = static_stride(0);
-    for (const Axis *axis = job->axes; axis < job->axes + job->axis_count; axis++) {
-        Sym index = index_on(axis, step);
-        for (int k = axis->begin; k < axis->end; k++) {
-            const Mode *mode = &job->digits.items[k];
-            const bool is_last = k + 1 == axis->end;
-            const Sym digit =
-                is_last || sym_is(index, 0) ? index : take_digit(alg, &index, mode->extent);
-            if (!sym_is(digit, 0))
-                image = stride_plus(alg, image, stride_times(alg, mode->stride, digit));
-            digits[k] = is_last ? sym_static(0) : digit; // the last cannot carry
-        }
-    }
-    return image;
-}
-
-static Stride outer_at(Composition *job, Stride point) {
-    if (job->has_matrix && point.value.constant >= 0 &&
-        bit_length((uint64_t)point.value.constant) <= job->matrix.count)
-        return f2_stride(
-            sym_static((int64_t)matrix_times(&job->matrix, (uint64_t)point.value.constant)));
-    Stride sum = static_stride(0);
-    for (const Axis *axis = job->axes; axis < job->axes + job->axis_count; axis++)
-        sum = stride_plus(job->alg, sum,
-                          modes_at(job->alg, axis->end - axis->begin,
-                                   job->digits.items + axis->begin, index_on(axis, point)));
-    return job->has_matrix ? f2_stride(sum.value) : sum;
-}
+enum { SHOWN_OFFSETS = 12 };
 
 static void spend_comparison(Composition *job) {
     if (job->comparisons_left-- <= 0)
         fail_limit(job->alg->ctx,
                    "%s: deciding it takes more offsets than the limit\n"
                    "the limit is %d, or %d with coordinate or run-time strides",
-                   failure(job, false), MAX_COMPARED, MAX_COMPARED_TREES);
+                   composition_failure(job, false), MAX_COMPARED, MAX_COMPARED_TREES);
 }
 
 static bool is_static_step(Stride step) {
@@ -160,7 +43,7 @@ static _Noreturn void fail_ragged(Composition *job, Mode rest, int64_t run) {
     fail_for_want_of(alg, fact,
                      "%s\nalong %s:%s the offsets would be %s%s\na new mode would have to start at "
                      "index %s, which does not divide %s",
-                     failure(job, !fact), sym_string(alg, leaf.extent),
+                     composition_failure(job, !fact), sym_string(alg, leaf.extent),
                      stride_string(alg, leaf.stride), text_string(&offsets),
                      extent > SHOWN_OFFSETS ? ", ..." : "", sym_string(alg, index),
                      sym_string(alg, leaf.extent));
@@ -192,7 +75,7 @@ static bool stays_below(Composition *job, Sym reach, Sym extent) {
 static _Noreturn void fail_unknown_run(Composition *job, const char *fact, Mode leaf, Sym extent) {
     Algebra *alg = job->alg;
     fail_for_want_of(alg, fact, "%s\n%s steps of %s may wrap unevenly around the extent %s",
-                     failure(job, false), sym_string(alg, leaf.extent),
+                     composition_failure(job, false), sym_string(alg, leaf.extent),
                      stride_string(alg, leaf.stride), sym_string(alg, extent));
 }
 
@@ -200,8 +83,6 @@ static _Noreturn void fail_unknown_run(Composition *job, const char *fact, Mode 
 static Sym symbolic_run(Composition *job, Mode leaf, Sym digit, Sym extent) {
     Algebra *alg = job->alg;
     const Sym reach = times(alg, less_one(alg, leaf.extent), digit);
-    if (!holds_unless_empty(alg, &job->digits, sym_static(0), digit))
-        fail_unknown_run(job, at_most_fact(alg, sym_static(0), digit), leaf, extent);
     if (stays_below(job, reach, extent))
         return leaf.extent;
     const char *fits = at_most_fact(alg, plus(alg, reach, sym_static(1)), extent);
@@ -220,11 +101,22 @@ static Sym symbolic_run(Composition *job, Mode leaf, Sym digit, Sym extent) {
     return run;
 }
 
+// A negative digit would borrow, which no bound on the sums would show.
+static void check_signs(Composition *job, Mode leaf, const Sym *digits) {
+    for (int k = 0; k < job->digits.count; k++)
+        if ((digits[k].rest || digits[k].constant < 0) &&
+            !holds_unless_empty(job->alg, &job->digits, sym_static(0), digits[k]))
+            fail_unknown_run(job, at_most_fact(job->alg, sym_static(0), digits[k]), leaf,
+                             job->digits.items[k].extent);
+}
+
 // How many steps of `leaf` are linear. This divides its extent.
 static Sym linear_run(Composition *job, Mode leaf, const Sym *digits, Stride image) {
     int64_t run = job->is_xor ? 2 : INT64_MAX;
     bool may_cancel = job->is_xor;
     int carriers = 0;
+    if (!job->is_xor)
+        check_signs(job, leaf, digits);
     for (int k = 0; !job->is_xor && k < job->digits.count; k++) {
         const Sym extent = job->digits.items[k].extent;
         if (sym_is(digits[k], 0))
@@ -324,8 +216,9 @@ static void compare_at(Composition *job, const int64_t *steps) {
     fail_for_want_of(alg, fact,
                      "%s\nits modes carry into each other: index %s goes to %s and then to %s, but "
                      "the steps that reach it add up to %s",
-                     failure(job, !fact), sym_string(alg, index), stride_string(alg, point),
-                     stride_string(alg, actual), stride_string(alg, candidate));
+                     composition_failure(job, !fact), sym_string(alg, index),
+                     stride_string(alg, point), stride_string(alg, actual),
+                     stride_string(alg, candidate));
 }
 
 static bool can_carry(Composition *job, Stride step) {
@@ -354,7 +247,7 @@ static void compare_all(Composition *job, Sym reach, Sym extent) {
     if (!is_static)
         fail_for_want_of(alg, at_most_fact(alg, plus(alg, reach, sym_static(1)), extent),
                          "%s\nits modes may carry into each other, past the extent %s",
-                         failure(job, false), sym_string(alg, extent));
+                         composition_failure(job, false), sym_string(alg, extent));
     compare_at(job, last);
     for (int j = 0; j < job->pieces.count;) {
         for (j = 0; j < job->pieces.count && steps[j]++ == last[j]; j++)
@@ -398,36 +291,6 @@ static void check_carries(Composition *job) {
     }
 }
 
-static void prepare(Composition *job, const Modes *leaves) {
-    Algebra *alg = job->alg;
-    job->digits.count = job->pieces.count = job->axis_count = 0;
-    if (modes_kind(leaves) == TREE_BASIS) {
-        add_axes(job, job->outer, codomain_profile(alg, job->inner->layout.stride),
-                 tree_static(alg, 1));
-    } else {
-        coalesced_modes(alg, job->outer, PAST_THE_END_TOO, &job->digits);
-        job->axes[job->axis_count++] = (Axis){NULL, 0, job->digits.count};
-    }
-    job->comparisons_left = MAX_COMPARED;
-    for (int k = 0; k < job->digits.count; k++) {
-        Mode *digit = &job->digits.items[k];
-        job->reach[k] = sym_static(0);
-        if (is_coordinate(digit->stride) || digit->stride.value.rest || job->axes->unit)
-            job->comparisons_left = MAX_COMPARED_TREES;
-        if (sym_is(digit->extent, 0)) // A has no offsets to get wrong
-            digit->extent = sym_static(INT64_MAX);
-    }
-    job->is_xor = modes_kind(leaves) == TREE_F2 || modes_kind(&job->digits) == TREE_F2;
-    if (job->is_xor && !(tree_is_static(job->outer) && tree_is_static(job->inner)))
-        fail(alg->ctx, "%s: with F2 strides, both must be static", failure(job, false));
-    job->has_matrix =
-        job->is_xor && !job->axes->unit && try_bit_matrix(alg, job->outer, &job->matrix);
-    // The matrix runs on along the last mode that moves, which a mode of size 1 may follow.
-    if (job->has_matrix && job->digits.count &&
-        sym_is(job->digits.items[job->digits.count - 1].extent, 1))
-        job->has_matrix = is_power_of_two(tree_size(alg, job->outer).constant);
-}
-
 Tree compose_layouts(Algebra *alg, Tree outer, Tree inner, const char *remark) {
     Composition job;
     job.remark = remark;
@@ -436,7 +299,7 @@ Tree compose_layouts(Algebra *alg, Tree outer, Tree inner, const char *remark) {
     job.inner = inner;
     Modes leaves;
     flat_modes(alg, inner->layout.shape, inner->layout.stride, &leaves);
-    prepare(&job, &leaves);
+    prepare_radix(&job, &leaves);
     EXPLAIN(alg, 1, "compose %s with %s", tree_string(alg, outer), tree_string(alg, inner));
     if (job.digits.count < leaf_count(outer->layout.shape) && !job.axes->unit)
         EXPLAIN(alg, 0, "the first coalesces to %s",

@@ -251,6 +251,36 @@ static bool has_integer_strides(Algebra *alg, Tree layout) {
     return modes_kind(&modes) == TREE_INTEGER;
 }
 
+// The layout under any swizzles that have no offset. They leave alone what is below `*unmoved`.
+static Tree unswizzled(Tree layout, int64_t *unmoved) {
+    for (; layout->kind == TREE_COMPOSED && layout->composed.outer->kind == TREE_SWIZZLE &&
+           is_zero(stride_of(layout->composed.offset));
+         layout = layout->composed.inner) {
+        Tree swizzle = layout->composed.outer;
+        if (swizzle->swizzle.bits)
+            *unmoved = min64(
+                *unmoved, (int64_t)1 << (swizzle->swizzle.base + max64(swizzle->swizzle.shift, 0)));
+    }
+    return layout;
+}
+
+// What is common for every value of the run-time parts: that of the inner layouts, as far as the
+// swizzles leave it alone.
+static Tree common_below_swizzles(Algebra *alg, Tree a, Tree b) {
+    int64_t room = INT64_MAX;
+    a = plain_layout(alg, unswizzled(a, &room), "max_common_layout of run-time layouts");
+    b = plain_layout(alg, unswizzled(b, &room), "max_common_layout of run-time layouts");
+    Modes modes;
+    coalesced_modes(alg, common_prefix(alg, right_inverse(alg, a), right_inverse(alg, b)),
+                    INSIDE_ONLY, &modes);
+    for (Mode *mode = modes.items; mode < modes.items + modes.count; mode++) {
+        mode->extent = sym_min(alg, mode->extent, sym_static(room));
+        room = mode->extent.rest ? 1 : room / max64(mode->extent.constant, 1);
+    }
+    merge_modes(alg, &modes, INSIDE_ONLY);
+    return modes_to_layout(alg, &modes);
+}
+
 Tree max_common_layout(Algebra *alg, Tree a, Tree b) {
     require_layout(alg, a, "max_common_layout");
     require_layout(alg, b, "max_common_layout");
@@ -264,8 +294,8 @@ Tree max_common_layout(Algebra *alg, Tree a, Tree b) {
         under_swizzle =
             undo_outer(alg, a, max_common_layout(alg, a->composed.inner, b->composed.inner));
     const Sym known = tree_size(alg, under_swizzle);
-    if (!sym_is(known, 0) && !(tree_is_static(a) && tree_is_static(b)))
-        return under_swizzle;
+    if (!tree_is_static(a) || !tree_is_static(b))
+        return sym_is(known, 0) ? common_below_swizzles(alg, a, b) : under_swizzle;
     Tree first = right_inverse(alg, is_a_plain ? a : b);
     Tree second = right_inverse(alg, is_a_plain ? b : a);
     const int64_t end = min64(static_size(alg, first, "max_common_layout"),

@@ -96,12 +96,69 @@ PROPERTY(results_survive_substitution, 12000) {
         REQUIRE(at(substituted(a), at(inverse, i)) == i, "right_inverse %s", SHOW(a));
 }
 
+static void make_variables(int64_t least) {
+    for (int i = 0; i < VARIABLES; i++) {
+        variables[i] = variable(format(&context, "%c", 'a' + i), 0, INT64_MAX);
+        values[i] = number(pick(least, 4));
+    }
+}
+
+// A step of several digits, some of them negative.
+PROPERTY(steps_across_modes_compose_rightly, 4000) {
+    make_variables(1);
+    Tree shape = tree_tuple(
+        alg, 3,
+        (Tree[]){tree_integer(alg, some_extent()), tree_integer(alg, some_extent()), integer(2)});
+    Tree a = layout_new(alg, shape,
+                        tree_tuple(alg, 3, (Tree[]){integer(1), integer(100), integer(10000)}));
+    const Sym first = tree_size(alg, tree_mode(alg, shape, 0));
+    const Sym high = sym_mul(alg, first, sym_mul(alg, number(pick(-1, 1)), some_extent()));
+    Tree b =
+        layout_new(alg, tree_integer(alg, pick(0, 1) ? first : sym_mul(alg, first, some_extent())),
+                   tree_integer(alg, sym_add(alg, high, number(pick(-1, 1)))));
+    Tree result = try_binary(composition, a, b);
+    if (!result)
+        return;
+    a = substituted(a);
+    b = substituted(b);
+    result = substituted(result);
+    for (int64_t i = 0; i < size_of(b); i++)
+        REQUIRE(at(result, i) == at(a, at(b, i)), "%s o %s = %s", SHOW(a), SHOW(b), SHOW(result));
+}
+
+PROPERTY(what_is_empty_stays_empty, 4000) {
+    make_variables(0);
+    Tree a = symbolic_layout(3);
+    Tree b = symbolic_layout(2);
+    Tree composed = try_binary(composition, a, b);
+    Tree divided = try_binary(logical_divide, a, integer(1 << pick(0, 2)));
+    const bool is_empty = size_of(substituted(a)) == 0;
+    REQUIRE(!composed || is_empty || size_of(substituted(composed)) == size_of(substituted(b)),
+            "%s o %s", SHOW(a), SHOW(b));
+    REQUIRE(!divided || is_empty == (size_of(substituted(divided)) == 0), "%s", SHOW(divided));
+}
+
+PROPERTY(run_time_indices_give_the_same_offsets, 2000) {
+    make_variables(0);
+    Tree layout = random_layout((Style)pick(COMPACT, XOR), 4);
+    layout =
+        pick(0, 1) ? layout : randomly_wrapped(random_layout(pick(0, 1) ? XOR : BINARY, 3), true);
+    variables[0] = variable("i", 0, size_of(layout) - 1);
+    values[0] = number(pick(0, size_of(layout) - 1));
+    Tree offset = layout_apply(alg, layout, tree_integer(alg, variables[0]));
+    REQUIRE(as_number(substituted(offset)) == at(layout, values[0].constant), "%s gives %s",
+            SHOW(layout), SHOW(offset));
+}
+
 EXAMPLE(most_were_not_refused) {
     assert_true(successes > 6000);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(results_survive_substitution),
+                                       cmocka_unit_test(steps_across_modes_compose_rightly),
+                                       cmocka_unit_test(what_is_empty_stays_empty),
+                                       cmocka_unit_test(run_time_indices_give_the_same_offsets),
                                        cmocka_unit_test(most_were_not_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

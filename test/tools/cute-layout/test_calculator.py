@@ -114,3 +114,32 @@ def test_definitions_outlast_a_line_that_takes_much_memory():
     lines = ["let L = (M,4):(1,M)", "requires M % 2 == 0", "fn half(x) { return x / 2; }"]
     lines += ["is_injective((2048,2048):(2,3) o 0 o 4194304:1)"] * 9 + ["2 * half(size(L, 0))"]
     assert batch(lines)[-2:] == ["false", "M"]
+
+
+@pytest.mark.parametrize("order", ["colex", "lex"])
+def test_a_counting_tensor_holds_the_offsets_of_its_layout(order):
+    """Views that overhang are left out: there a tensor reads 0."""
+    rng = random.Random(order)
+    views = ["coalesce(X)", "filter(X)", "sort(X)", "flatten(X)", "mirror(X)", "group(X, 0, 1)"]
+    views += ["coalesce(X, (1,))", "select(X, 0)", "X o 2:1", "composition(X, (2,))"]
+    divides = ("logical", "zipped", "tiled", "flat")
+    views += [f"{name}_divide(X, {tiler})" for name in divides for tiler in ("2", "(2,)", "2:2")]
+    questions = []
+    for _ in range(400):
+        layout = random_layout(rng, ["4", "8"], ["0", "1", "4", "24"], depth=1)
+        layout = f"make_layout({layout}, {random_layout(rng, SMALL, STRIDES[0], depth=1)})"
+        layout = rng.choice([layout, f"(Sw<1,0,2> o {layout})"])
+        view = rng.choice(views)
+        on_tensor, on_layout = (
+            view.replace("X", f"make_tensor({layout})"),
+            view.replace("X", layout),
+        )
+        questions += [f"elements({on_tensor})", f"offsets({on_layout})", f"size({layout})"]
+    answers = batch(questions, f"--order={order}")
+    compared = 0
+    for i in range(0, len(answers), 3):
+        elements, offsets, size = answers[i : i + 3]
+        if not offsets.startswith("error") and offsets.count(",") < int(size):
+            assert elements == offsets, questions[i]
+            compared += 1
+    assert compared > 250
