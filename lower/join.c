@@ -1,4 +1,4 @@
-// Joins a thread's accesses to neighbouring elements into one vector.
+// Joins a thread's accesses to neighbouring bytes into one vector.
 //
 // LLVM could do this, but then the warnings and the report would describe accesses that are never
 // made. A vector is read where its first element was, and written where its last was.
@@ -6,7 +6,7 @@
 
 #include "algebra/integer.h"
 
-enum { WINDOW = 512, MOST_PARTS = VECTOR_BITS / 8, MOST_PASSED = 64 };
+enum { WINDOW = 2048, MOST_PARTS = VECTOR_BITS / 8, MOST_PASSED = 64 };
 
 typedef struct {
     int count;
@@ -23,11 +23,13 @@ static int moved_count(const Op *op) {
     return op->kind == OP_READ ? op->result->count : op->inputs.items[0]->count;
 }
 
-// Lowering has already made a collective's vectors as wide as they can be.
-static bool is_element(const Op *op) {
-    Type type = op->access.place.type;
-    return is_access(op) && !op->access.adds && moved_count(op) == 1 && type->bits >= 8 &&
-           type != TYPE(BOOL) && !(op->part_of && op->part_of->op);
+static int moved_bits(const Op *op) {
+    return moved_count(op) * op->access.place.type->bits;
+}
+
+static bool may_join(const Op *op) {
+    return is_access(op) && !op->access.adds && moved_bits(op) >= 8 &&
+           moved_bits(op) < VECTOR_BITS && op->access.place.type != TYPE(BOOL);
 }
 
 static bool has_same_base(Place a, Place b) {
@@ -35,8 +37,8 @@ static bool has_same_base(Place a, Place b) {
 }
 
 static bool is_alike(const Op *a, const Op *b) {
-    if (a->kind != b->kind || !is_element(b) || a->part_of != b->part_of ||
-        !has_same_base(a->access.place, b->access.place) ||
+    if (a->kind != b->kind || !may_join(b) || a->part_of != b->part_of ||
+        moved_count(a) != moved_count(b) || !has_same_base(a->access.place, b->access.place) ||
         !sym_same(a->access.guard, b->access.guard))
         return false;
     const Reg *fills[] = {a->inputs.items[0], b->inputs.items[0]};
@@ -75,7 +77,10 @@ static bool find_parts(Region region, Join **joins, int seed, int64_t first, Joi
             return false;
         if (!is_access(other))
             continue;
-        Wide slot = (Wide)other->access.place.offset.constant - first;
+        Wide distance = (Wide)other->access.place.offset.constant - first;
+        int slot = distance >= 0 && distance < VECTOR_BITS && (int)distance % moved_count(op) == 0
+                       ? (int)distance / moved_count(op)
+                       : -1;
         bool is_part = !joins[i] && is_alike(op, other) && slot >= 0 && slot < join->count &&
                        join->parts[slot] < 0;
         bool is_checked = is_part == (op->kind == OP_READ);
@@ -95,22 +100,25 @@ static bool find_parts(Region region, Join **joins, int seed, int64_t first, Joi
     return found == join->count;
 }
 
+// Doubles the vector for as long as it stays aligned and its parts are there.
 static void plan_join(Expander *x, Region region, Join **joins, int seed) {
-    Place place = region.items[seed]->access.place;
-    int bytes = place.type->bits / 8;
+    const Op *op = region.items[seed];
+    Place place = op->access.place;
     Sym address = place_address(x->alg, place);
     int64_t alignment = sym_divisor(x->alg, (Sym){0, address.rest});
-    for (int count = VECTOR_BITS / place.type->bits; count > 1; count /= 2) {
+    Join best = {0};
+    for (int count = 2; count * moved_bits(op) <= VECTOR_BITS; count *= 2) {
         Join join = {.count = count};
-        int64_t lead = floor_mod(address.constant, (int64_t)count * bytes) / bytes;
-        if (alignment % ((int64_t)count * bytes) || place.offset.constant < INT64_MIN + lead ||
+        int bytes = count * moved_bits(op) / 8;
+        int64_t lead = floor_mod(address.constant, bytes) * 8 / place.type->bits;
+        if (alignment % bytes || place.offset.constant < INT64_MIN + lead ||
             !find_parts(region, joins, seed, place.offset.constant - lead, &join))
-            continue;
-        Join *kept = CLONE(x->ctx, Join, &join);
-        for (int i = 0; i < count; i++)
-            joins[join.parts[i]] = kept;
-        return;
+            break;
+        best = join;
     }
+    Join *kept = best.count ? CLONE(x->ctx, Join, &best) : NULL;
+    for (int i = 0; i < best.count; i++)
+        joins[best.parts[i]] = kept;
 }
 
 static void build_part_of_join(Expander *x, Region region, Join *join, int position) {
@@ -130,8 +138,10 @@ static void build_part_of_join(Expander *x, Region region, Join *join, int posit
         return;
     }
     if (!join->values)
-        join->values = build_read(x->b, place, join->count, op->access.guard, op->inputs.items[0]);
-    build_alias(x, op->result, build_part(x->b, join->values, slot, 1));
+        join->values = build_read(x->b, place, join->count * moved_count(op), op->access.guard,
+                                  op->inputs.items[0]);
+    build_alias(x, op->result,
+                build_part(x->b, join->values, slot * moved_count(op), moved_count(op)));
 }
 
 void join_accesses(Expander *x, Region *region) {
@@ -141,7 +151,7 @@ void join_accesses(Expander *x, Region *region) {
         Op *op = source.items[i];
         join_accesses(x, &op->body);
         join_accesses(x, &op->otherwise);
-        if (!is_element(op) || sym_is(op->access.guard, 0))
+        if (!may_join(op) || sym_is(op->access.guard, 0))
             continue;
         if (!joins)
             joins = NEW_ARRAY(x->ctx, Join *, source.count);

@@ -11,8 +11,11 @@ static void continue_in(Emitter *e, LLVMBasicBlockRef block) {
     LLVMPositionBuilderAtEnd(e->ir, block);
 }
 
+// Moving the builder before an instruction would also give it that instruction's source line.
 void resume_in(Emitter *e, LLVMBasicBlockRef block) {
+    LLVMMetadataRef line = LLVMGetCurrentDebugLocation2(e->ir);
     LLVMPositionBuilder(e->ir, block, LLVMGetBasicBlockTerminator(block));
+    LLVMSetCurrentDebugLocation2(e->ir, line);
 }
 
 static void emit_op(Emitter *e, const Op *op);

@@ -3,9 +3,13 @@
 
 #include "algebra/integer.h"
 
-#include <inttypes.h>
-
-enum { TILE_WIDTH = 256, TILE_HEIGHT = 144, LARGEST_CELL = 14, MOST_CELLS = 4096, STRIP = 128 };
+enum {
+    CORNER_ROWS = 16,
+    CORNER_COLUMNS = 64,
+    VECTORS_ACROSS = 16,
+    CELL_WIDTH = 15,
+    CELL_HEIGHT = 10
+};
 enum { BANK_WIDTH = 12, ROW_HEIGHT = 13, SECTORS_ACROSS = 8, GAP = 4 };
 
 // Neighbouring lanes are neighbouring hues, and alternate in lightness.
@@ -40,13 +44,10 @@ static void draw_lane(Text *text, double x, double y, double width, double heigh
                     lane);
 }
 
-bool can_draw_tile(const Spread *spread) {
-    return digits_count(spread->values) * WARP_SIZE <= 4 * MOST_CELLS;
-}
-
 // Mode 0 runs down and the other modes across. A tile of one mode is wrapped like text.
 static int64_t tile_columns(TileShape shape) {
-    return shape.rank == 1 ? min64(shape.extents[0], STRIP) : tile_size(shape) / shape.extents[0];
+    return shape.rank == 1 ? min64(shape.extents[0], CORNER_COLUMNS)
+                           : tile_size(shape) / shape.extents[0];
 }
 
 // The element's number in reading order, or -1 if it overhangs the tile.
@@ -55,41 +56,52 @@ static int64_t reading_position(TileShape shape, Point thread, Point value) {
     for (int i = 0; i < shape.rank; i++) {
         int mode = i ? shape.rank - i : 0;
         int64_t at = thread.at[mode] + value.at[mode];
-        if (at >= shape.extents[mode])
+        if (at < 0 || at >= shape.extents[mode])
             return -1;
         position = position * shape.extents[mode] + at;
     }
     return position;
 }
 
-static double cell_size(int64_t cells, int room) {
-    return cells * LARGEST_CELL <= room ? LARGEST_CELL : (double)room / (double)cells;
+// For each element of the corner, the first lane that holds it, counted from 1.
+static void find_holders(const Spread *spread, int holders[CORNER_ROWS][CORNER_COLUMNS]) {
+    int64_t columns = tile_columns(spread->shape);
+    for (int lane = (int)min64(digits_count(spread->threads), WARP_SIZE) - 1; lane >= 0; lane--) {
+        Point thread = digits_point(spread->threads, lane);
+        for (int64_t value = 0; value < digits_count(spread->values); value++) {
+            int64_t at =
+                reading_position(spread->shape, thread, digits_point(spread->values, value));
+            if (at >= 0 && at / columns < CORNER_ROWS && at % columns < CORNER_COLUMNS)
+                holders[at / columns][at % columns] = lane + 1;
+        }
+    }
+}
+
+static int run_length(const int *holders, int column, int columns) {
+    int end = column + 1;
+    while (end < columns && holders[end] == holders[column])
+        end++;
+    return end - column;
 }
 
 void draw_tile(Text *text, const Spread *spread) {
-    int64_t columns = tile_columns(spread->shape);
-    int64_t rows = ceiling_div(tile_size(spread->shape), columns);
-    double width = cell_size(columns, TILE_WIDTH);
-    double height = cell_size(rows, TILE_HEIGHT);
-    open_picture(text, (double)columns * width, (double)rows * height, "tile");
-    draw_frame(text, 0, 0, (double)columns * width, (double)rows * height, "frame");
-    int64_t count = digits_count(spread->values);
-    // Downwards, so that an element that several lanes hold shows the first.
-    for (int lane = (int)min64(digits_count(spread->threads), WARP_SIZE) - 1; lane >= 0; lane--) {
-        Point thread = digits_point(spread->threads, lane);
-        for (int64_t value = 0, run = 1; value < count; value += run) {
-            int64_t first =
-                reading_position(spread->shape, thread, digits_point(spread->values, value));
-            for (run = 1; first >= 0 && value + run < count && (first + run) % columns; run++)
-                if (reading_position(spread->shape, thread,
-                                     digits_point(spread->values, value + run)) != first + run)
-                    break;
-            int64_t row = first / columns;
-            if (first >= 0)
-                draw_lane(text, (double)(first % columns) * width, (double)row * height,
-                          (double)run * width, height, lane);
+    int holders[CORNER_ROWS][CORNER_COLUMNS] = {{0}};
+    find_holders(spread, holders);
+    int64_t across = tile_columns(spread->shape);
+    int rows = (int)min64(ceiling_div(tile_size(spread->shape), across), CORNER_ROWS);
+    // As many columns as leave each lane's first vector room for its number.
+    int vector = run_length(holders[0], 0, CORNER_COLUMNS);
+    int columns = (int)min64(min64(across, CORNER_COLUMNS), (int64_t)vector * VECTORS_ACROSS);
+    double width = (double)VECTORS_ACROSS * CELL_WIDTH / (double)max64(columns, VECTORS_ACROSS);
+    open_picture(text, columns * width, rows * CELL_HEIGHT, "tile");
+    draw_frame(text, 0, 0, columns * width, rows * CELL_HEIGHT, "frame");
+    for (int row = 0; row < rows; row++)
+        for (int column = 0, run = 0; column < columns; column += run) {
+            run = run_length(holders[row], column, columns);
+            if (holders[row][column])
+                draw_lane(text, column * width, row * CELL_HEIGHT, run * width, CELL_HEIGHT,
+                          holders[row][column] - 1);
         }
-    }
     text_append(text, "</svg>");
 }
 

@@ -91,8 +91,7 @@ void print_json_report(Text *text, const Findings *findings);
 void print_html_report(Text *text, const Findings *findings);
 
 // drawing.c. Each appends an SVG element, with a colour for each lane of a warp.
-bool can_draw_tile(const Spread *spread);
-void draw_tile(Text *text, const Spread *spread);
+void draw_tile(Text *text, const Spread *spread); // only its first corner
 void draw_banks(Text *text, const Request *request);
 void draw_sectors(Text *text, const Request *request);
 

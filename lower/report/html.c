@@ -63,8 +63,9 @@ static void print_remarks(Text *text, Remarks remarks) {
 
 static void print_pictures(Text *text, const Row *row) {
     text_append(text, "<div class=\"pictures\">");
-    if (row->spread && can_draw_tile(row->spread)) {
-        text_append(text, "<figure><figcaption>The first warp's part of the tile</figcaption>");
+    if (row->spread) {
+        text_append(text,
+                    "<figure><figcaption>The first warp, in the tile's first corner</figcaption>");
         draw_tile(text, row->spread);
         text_append(text, "</figure>");
     }
