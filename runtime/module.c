@@ -5,6 +5,7 @@
 #include "runtime/file.h"
 #include "runtime/tensor_map.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +35,7 @@ static CuteStatus refuse_version(const CuteDevice *device, const char *ptx) {
                    version / 1000, version % 1000 / 10, (int)strcspn(directive, "\r\n"), directive);
 }
 
-static CuteStatus compile(CuteModule *module) {
+static CuteStatus compile(CuteModule *module, const char *ptx) {
     const CuteDevice *device = module->device;
     if (!device->driver.cuModuleLoadDataEx)
         return driver_lacks("cuModuleLoadDataEx");
@@ -42,20 +43,43 @@ static CuteStatus compile(CuteModule *module) {
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)(sizeof log - 1)};
     CUmodule handle = NULL;
-    CUresult result =
-        device->driver.cuModuleLoadDataEx(&handle, module->record.text, 2, options, values);
+    CUresult result = device->driver.cuModuleLoadDataEx(&handle, ptx, 2, options, values);
     if (result == CUDA_SUCCESS) {
         module->handle = handle;
         return CUTE_OK;
     }
     if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
-        return refuse_version(device, module->record.text);
+        return refuse_version(device, ptx);
     CuteStatus status = driver_status(device, "cuModuleLoadDataEx", result);
     if (log[0] && !strstr(cute_last_error(), log))
         error_append("\n%s", log);
     return result == CUDA_ERROR_INVALID_PTX || result == CUDA_ERROR_INVALID_IMAGE
                ? CUTE_ERROR_MODULE
                : status;
+}
+
+// The stand-in is a variable of the module, which the driver zeroes. Allocating and clearing it
+// here would break a graph capture during which the module is loaded.
+static CuteStatus compile_with_stand_in(CuteModule *module) {
+    static const char name[] = "__cute_stand_in";
+    size_t size = strlen(module->record.text) + 128;
+    char *ptx = malloc(size);
+    if (!ptx)
+        return FAILURE(CUTE_ERROR_MEMORY, "out of memory");
+    (void)snprintf(ptx, size, "%s\n.visible .global .align %d .b8 %s[%d];\n", module->record.text,
+                   TMA_ALIGNMENT, name, STAND_IN_BYTES);
+    CuteStatus status = compile(module, ptx);
+    free(ptx);
+    TRY(status);
+    return DRIVER(module->device, cuModuleGetGlobal_v2, &module->stand_in, &size, module->handle,
+                  name);
+}
+
+static bool has_tensor_maps(const Record *record) {
+    for (const Signature *signature = record->kernels; signature; signature = signature->next)
+        if (signature->map_count)
+            return true;
+    return false;
 }
 
 static CuteStatus count_resident_clusters(const CuteDevice *device, CuteKernel *kernel) {
@@ -101,17 +125,13 @@ static CuteStatus prepare_kernel(CuteModule *module, CuteKernel *kernel) {
             "not one %s of %s fits %s, with %u threads and %u bytes of shared memory a block",
             signature->has_cluster ? "cluster" : "block", signature->name, device->name,
             signature->block, signature->shared);
-    if (signature->map_count && !module->stand_in) {
-        static const char zeros[STAND_IN_BYTES];
-        TRY(cute_allocate(device, &module->stand_in, sizeof zeros));
-        TRY(cute_upload(device, module->stand_in, zeros, sizeof zeros));
-    }
     return CUTE_OK;
 }
 
 static CuteStatus prepare_kernels(CuteModule *module) {
     TRY(check_target(module->device, module->record.target));
-    TRY(compile(module));
+    TRY(has_tensor_maps(&module->record) ? compile_with_stand_in(module)
+                                         : compile(module, module->record.text));
     CuteKernel *kernel = module->kernels;
     for (const Signature *signature = module->record.kernels; signature;
          signature = signature->next) {
@@ -166,7 +186,6 @@ void cute_module_unload(CuteModule *module) {
     if (!module)
         return;
     bool has_pushed = false;
-    cute_free(module->device, module->stand_in);
     if (module->handle && device_enter(module->device, &has_pushed) == CUTE_OK) {
         module->device->driver.cuModuleUnload(module->handle);
         device_leave(module->device, has_pushed);

@@ -16,7 +16,7 @@ struct CuteModule {
     const CuteDevice *device;
     Record record;
     CUmodule handle;
-    void *stand_in; // what the tensor maps of empty tensors point at
+    CUdeviceptr stand_in; // what the tensor maps of empty tensors point at
     CuteKernel kernels[];
 };
 

@@ -89,15 +89,28 @@ static CuteStatus find_geometry(Geometry *geometry, const CuteModule *module,
     return CUTE_OK;
 }
 
+// On Blackwell, drivers set bit 85 of the map of a small tensor that has gaps, and TMA then faults
+// now and then. The release notes of driver 595.71.05 say to clear it.
+static void mend_small_map(CUtensorMap *map, const Geometry *geometry, int rank) {
+    double span = 1;
+    for (int i = 0; i < rank; i++)
+        span += (double)(geometry->extent[i] - 1) * (double)geometry->stride[i];
+    if (span < 128 * 1024)
+        map->opaque[1] &= ~(UINT64_C(1) << 21);
+}
+
 CuteStatus tensor_map_encode(CUtensorMap *map, const CuteModule *module, const Bindings *bindings,
                              int index) {
     static const uint32_t every_element[MAX_MAP_RANK] = {1, 1, 1, 1, 1};
     const MapRecipe *recipe = &bindings->signature->maps[index];
     Geometry geometry = {0};
     TRY(find_geometry(&geometry, module, bindings, index));
-    return DRIVER(module->device, cuTensorMapEncodeTiled, map, elements[recipe->type].map_type,
-                  (uint32_t)recipe->rank, (void *)geometry.address, geometry.extent,
-                  geometry.stride + 1, recipe->box, every_element, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                  recipe->swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    TRY(DRIVER(module->device, cuTensorMapEncodeTiled, map, elements[recipe->type].map_type,
+               (uint32_t)recipe->rank, (void *)geometry.address, geometry.extent,
+               geometry.stride + 1, recipe->box, every_element, CU_TENSOR_MAP_INTERLEAVE_NONE,
+               recipe->swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    if (module->device->capability >= 100 && module->device->capability < 130)
+        mend_small_map(map, &geometry, recipe->rank);
+    return CUTE_OK;
 }

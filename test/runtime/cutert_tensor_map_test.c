@@ -9,9 +9,8 @@ static CuteStatus launch_view(CuteArgument matrix, int64_t skip) {
              "(tensor_map A bf16 " VIEW " (use load)) (tensor_map A u16 " VIEW ")"
              "(grid 1 1 1) (block 1)"));
     CAPTURE(8, 8, 8, 8, 8, sizeof(MockMap), sizeof(MockMap));
-    int allocations = mock_state()->allocations;
     CuteStatus status = LAUNCH(matrix, cute_scalar(CUTE_I64, &skip));
-    assert_int_equal(mock_state()->allocations, allocations);
+    assert_int_equal(mock_state()->allocations, 0); // a graph capture forbids them
     return status;
 }
 
@@ -70,12 +69,27 @@ TEST(an_empty_view_loads_zero_and_stores_elsewhere) {
     assert_maps_stand_in();
 }
 
+TEST(only_small_maps_on_blackwell_have_bit_85_cleared) {
+    assert_ok(launch_view(A(512, 64, 128), 0));
+    assert_int_equal(LOADED.flags, UINT64_MAX);
+    cute_module_unload(module);
+    module = NULL;
+    cute_device_close(device);
+    mock_state()->capability = 100;
+    assert_ok(cute_device_open(&device, CUTE_DEVICE_GPU, 0));
+    assert_ok(launch_view(A(512, 64, 128), 0));
+    assert_int_equal(LOADED.flags, ~(UINT64_C(1) << 21));
+    assert_ok(launch_view(A(513, 64, 128), 0));
+    assert_int_equal(LOADED.flags, UINT64_MAX);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(maps_follow_the_names),
         CASE(a_broken_rule_gives_the_numbers),
         CASE(the_stride_of_one_row_is_ignored),
         CASE(an_empty_view_loads_zero_and_stores_elsewhere),
+        CASE(only_small_maps_on_blackwell_have_bit_85_cleared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -141,6 +141,13 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     return strcmp(name, "absent") == 0 ? CUDA_ERROR_NOT_FOUND : in_context();
 }
 
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module,
+                              const char *name) {
+    static _Alignas(256) const char zeros[1024];
+    *address = (uintptr_t)zeros;
+    return in_context();
+}
+
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
     if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
         state.shared_limit = value;
@@ -235,7 +242,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, uint
                                 const uint32_t *box, const uint32_t *element_strides,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-    MockMap seen = {(uintptr_t)address, .type = (uint8_t)type, .rank = (uint8_t)rank,
+    MockMap seen = {(uintptr_t)address, UINT64_MAX, .type = (uint8_t)type, .rank = (uint8_t)rank,
                     .swizzle = (uint8_t)swizzle};
     memcpy(seen.extents, extents, rank * sizeof extents[0]);
     memcpy(seen.strides, strides, (rank - 1) * sizeof strides[0]);

@@ -6,7 +6,7 @@
 
 // What the mock writes into a CUtensorMap.
 typedef struct {
-    uint64_t address, extents[5], strides[4];
+    uint64_t address, flags, extents[5], strides[4];
     uint32_t box[5];
     uint8_t type, rank, swizzle;
 } MockMap;
