@@ -150,7 +150,7 @@ def test_contenders_take_turns_on_rotating_buffers(monkeypatch):
 
     def make(i):
         peers = {"slow": cuda.call(f"slow{i}", 400), "fast": cuda.call(f"fast{i}", 90)}
-        return kit.Problem({None: [torch.ones(1000), i]}, [], list, 0, peers, flops=10**9)
+        return kit.Problem([torch.ones(1000), i], [], list, 0, peers, flops=10**9)
 
     copies = [make(i) for i in range(3)]
     assert measure.copies_needed(copies[0]) == 3

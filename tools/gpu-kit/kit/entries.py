@@ -1,17 +1,24 @@
-"""One entry for each example: its arguments, what PyTorch says it computes, and its peers."""
+"""One entry for each example: its arguments, what PyTorch says it computes, and its peers.
+
+An entry lists the sizes at which it is checked, and those at which it is timed.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend
 
 from kit import peers
+from kit.launcher import Nibbles
 from kit.problem import Entry, Problem, Sizes, poisoned, random
 
 ENTRIES: dict[str, Entry] = {}
 
-f32, f16, bf16 = torch.float32, torch.float16, torch.bfloat16
+f32, f16, bf16, e4m3 = torch.float32, torch.float16, torch.bfloat16, torch.float8_e4m3fn
 ROUNDING = {f32: 1e-5, f16: 1e-3, bf16: 8e-3}  # tolerances for a result that is rounded once
 
 Maker = Callable[..., Problem]
@@ -31,11 +38,14 @@ def sizes(names: str, *rows: tuple[int, ...]) -> list[Sizes]:
     return [dict(zip(names.split(), row, strict=True)) for row in rows]
 
 
+# Bound by memory
+
+
 @entry("saxpy", sizes("N", (5003,), (1,)), sizes("N", (1 << 27,)))
 def saxpy(N: int) -> Problem:
     a, x, y = 2.5, random(f32, N), random(f32, N)
     return Problem(
-        {None: [a, x, y]},
+        [a, x, y],
         y,
         lambda: a * x.double() + y.double(),
         1e-6,
@@ -44,17 +54,31 @@ def saxpy(N: int) -> Problem:
     )
 
 
+@entry("sum", sizes("N", (50001,), (1,)), sizes("N", (1 << 28,)))
+def total(N: int) -> Problem:
+    x, result = torch.rand(N), torch.zeros(1)
+    return Problem(
+        [x, result],
+        result,
+        lambda: x.double().sum(0, keepdim=True),
+        ROUNDING[f32],
+        {"PyTorch": lambda: x.sum(0, keepdim=True)},
+    )
+
+
 @entry("transpose_by_thread", sizes("M N", (67, 41), (1, 130)), sizes("M N", (8192, 8192)))
-def transpose(M: int, N: int, dtype: torch.dtype = f32) -> Problem:
-    x, y = random(dtype, M, N), poisoned(dtype, N, M)
-    return Problem({None: [x, y]}, y, lambda: x.T, 0, {"PyTorch": lambda: y.copy_(x.T)})
+@entry("transpose", sizes("M N", (131, 77), (1, 130)), sizes("M N", (8192, 8192)))
+def transpose(M: int, N: int) -> Problem:
+    x, y = random(f32, M, N), poisoned(f32, N, M)
+    return Problem([x, y], y, lambda: x.T, 0, {"PyTorch": lambda: y.copy_(x.T)})
 
 
+@entry("softmax_long", sizes("M N", (3, 9001), (3, 1)), sizes("M N", (4096, 32768)))
 @entry("softmax", sizes("M N", (5, 3001), (3, 1)), sizes("M N", (32768, 4096)))
 def softmax(M: int, N: int) -> Problem:
     x, y = random(f32, M, N).mul_(3), poisoned(f32, M, N)
     return Problem(
-        {None: [x, y]},
+        [x, y],
         y,
         lambda: torch.softmax(x.double(), 1),
         ROUNDING[f32],
@@ -62,21 +86,52 @@ def softmax(M: int, N: int) -> Problem:
     )
 
 
-RAGGED_GEMMS = sizes("M N K", (131, 137, 211), (1, 9, 0), (300, 8, 40))
+@entry("rmsnorm", sizes("M N", (5, 3001), (3, 1)), sizes("M N", (32768, 4096)))
+def rmsnorm(M: int, N: int, eps: float = 1e-3) -> Problem:
+    x, r, w, y = random(bf16, M, N), random(bf16, M, N), random(bf16, N), poisoned(bf16, M, N)
+    return Problem(
+        [x, r, w, y, eps],
+        [r, y],
+        lambda: [x + r, F.rms_norm((x + r).double(), [N], w.double(), eps)],
+        ROUNDING[bf16],
+        {
+            "PyTorch": lambda: [r.add_(x), F.rms_norm(r, [N], w, eps)],
+            "Triton": lambda: peers.rmsnorm(x, r, w, y, eps),
+        },
+        traffic=4 * x.nbytes,
+    )
+
+
+# Matrix products
+
+RAGGED = sizes("M N K", (131, 137, 211), (1, 9, 0), (300, 8, 40))
 CUBES = sizes("M N K", *((n, n, n) for n in (4096, 8192, 1024, 2048, 16384)))
-SKINNY_GEMMS = sizes("M N K", (128, 8192, 8192), (8192, 128, 8192), (8192, 8192, 256))
+SKINNY = sizes("M N K", (128, 8192, 8192), (8192, 128, 8192), (8192, 8192, 256))
+# With too few of the default tiles to fill the device, smaller ones should do better.
+SMALL_TILES = [
+    {**shape, **tile}
+    for shape in (CUBES[2], *SKINNY[:2])
+    for tile in sizes("BM BN CLUSTER STAGES", (128, 128, 1, 6), (64, 128, 1, 8))
+]
+DEEP = [{"M": 256, "N": 256, "K": 65536, "SPLITS": splits} for splits in (0, 16)]
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
     return a.double() @ b.double().T
 
 
-@entry("gemm_sm80", RAGGED_GEMMS, CUBES[:2], dtype=f16)
-@entry("gemm_sm90_simple", RAGGED_GEMMS, CUBES[:2], dtype=bf16)
-def gemm(M: int, N: int, K: int, dtype: torch.dtype) -> Problem:
+@entry("gemm_sm80", RAGGED, CUBES[:2], dtype=f16)
+@entry("gemm_sm90_simple", RAGGED, CUBES[:2], dtype=bf16)
+@entry(
+    "gemm_sm90",
+    [*RAGGED, *({**tile, **RAGGED[0]} for tile in SMALL_TILES[:2])],
+    CUBES + SKINNY + SMALL_TILES,
+    dtype=bf16,
+)
+def gemm(M: int, N: int, K: int, dtype: torch.dtype, **defines: int) -> Problem:
     a, b, c = random(dtype, M, K), random(dtype, N, K), poisoned(dtype, M, N)
     return Problem(
-        {None: [a, b, c]},
+        [a, b, c],
         c,
         lambda: product(a, b),
         ROUNDING[dtype],
@@ -85,5 +140,132 @@ def gemm(M: int, N: int, K: int, dtype: torch.dtype) -> Problem:
             "Triton": lambda: peers.gemm(a, b, c),
             "Triton with TMA": lambda: peers.gemm_tma(a, b, c),
         },
-        flops=2 * M * N * K,
+        2 * M * N * K,
+        defines,
+    )
+
+
+@entry("gemm_split_k", sizes("M N K SPLITS", (67, 137, 611, 4), (67, 137, 611, 0)), DEEP)
+def gemm_split_k(M: int, N: int, K: int, **defines: int) -> Problem:
+    a, b, c = random(f16, M, K), random(f16, N, K), poisoned(f32, M, N).zero_()
+    cublas = {"cuBLAS": lambda: a @ b.T}
+    return Problem(
+        [a, b, c], c, lambda: product(a, b), ROUNDING[f16], cublas, 2 * M * N * K, defines
+    )
+
+
+@entry("gemm_fp8", sizes("M N K", (131, 144, 432), (3, 9, 21)), CUBES[:2])
+def gemm_fp8(M: int, N: int, K: int) -> Problem:
+    a, b, c = random(e4m3, M, K), random(e4m3, N, K), poisoned(bf16, M, N)
+    scale_a, scale_b = (torch.rand(M, 1) + 1) / K**0.5, (torch.rand(1, N) + 1) / 2
+    bias = torch.randn(N).to(bf16)
+
+    def scaled() -> Tensor:
+        return torch._scaled_mm(a, b.T, scale_a, scale_b, bias, out_dtype=bf16, use_fast_accum=True)
+
+    return Problem(
+        [a, b, c, scale_a, scale_b, bias.float()[None]],
+        c,
+        lambda: F.gelu(product(a, b) * scale_a * scale_b + bias, approximate="tanh"),
+        5e-2,  # Hopper sums products of 8-bit floats with fewer bits than f32 has
+        {"PyTorch's scaled_mm, then GELU": lambda: F.gelu(scaled(), approximate="tanh")},
+        2 * M * N * K,
+    )
+
+
+@entry(
+    "gemm_int4",
+    sizes("M N K", (67, 137, 416)),
+    sizes("M N K", (16, 16384, 8192), (4096, 4096, 4096)),
+)
+def gemm_int4(M: int, N: int, K: int, group: int = 128) -> Problem:
+    a, c = random(f16, M, K), poisoned(f16, M, N)
+    codes, scales = torch.randint(-8, 8, (N, K)), random(f16, -(-K // group), N).T
+    packed = Nibbles((codes[:, ::2] & 15 | (codes[:, 1::2] & 15) << 4).to(torch.uint8), "int4")
+    weights = codes.to(f16) * scales.repeat_interleave(group, 1)[:, :K]
+    return Problem(
+        [a, packed, scales, c],
+        c,
+        lambda: product(a, weights),
+        ROUNDING[f16],
+        {"cuBLAS on f16 weights": lambda: torch.mm(a, weights.T, out=c)},
+        2 * M * N * K,
+    )
+
+
+@entry("conv2d", sizes("N H W C K", (2, 9, 11, 72, 67)), sizes("N H W C K", (64, 56, 56, 128, 128)))
+def conv2d(N: int, H: int, W: int, C: int, K: int) -> Problem:
+    x, f = random(f16, N, H, W, C), random(f16, K, 3, 3, C)
+    y = poisoned(f16, N, H, W, K).contiguous()
+
+    def convolve(images: Tensor, filters: Tensor) -> Tensor:
+        return F.conv2d(images.movedim(3, 1), filters.movedim(3, 1), padding=1).movedim(1, 3)
+
+    return Problem(
+        [x, f, y],
+        y,
+        lambda: convolve(x.double(), f.double()),
+        ROUNDING[f16],
+        {"cuDNN": lambda: convolve(x, f)},
+        2 * y.numel() * f[0].numel(),
+    )
+
+
+# Attention
+
+HEADS = "B HQ H S D CAUSAL"
+SHORT = sizes(HEADS, (1, 2, 1, 150, 128, False), (2, 1, 1, 131, 64, True))
+LONG = sizes(HEADS, *((2, 16, 16, 8192, d, causal) for d in (128, 64) for causal in (False, True)))
+ROUNDED_WEIGHTS = {f16: 4e-3, bf16: 3e-2}
+BACKENDS = {"cuDNN": SDPBackend.CUDNN_ATTENTION, "FlashAttention": SDPBackend.FLASH_ATTENTION}
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
+    return F.scaled_dot_product_attention(q.double(), k.double(), v.double(), **options)
+
+
+@entry("attention_sm80", SHORT, LONG[:2], dtype=f16)
+@entry("attention_sm90", SHORT, LONG, dtype=bf16)
+def attention(B: int, HQ: int, H: int, S: int, D: int, CAUSAL: bool, dtype: torch.dtype) -> Problem:
+    q, k, v = (random(dtype, B, heads, S, D) for heads in (HQ, H, H))
+    o, scale = poisoned(dtype, B, HQ, S, D), D**-0.5
+
+    def expected() -> Tensor:  # a head at a time, since all the scores would not fit
+        heads = [(q[:, h], k[:, h * H // HQ], v[:, h * H // HQ]) for h in range(HQ)]
+        return torch.stack([attend(*head, is_causal=CAUSAL) for head in heads], 1)
+
+    fused = {
+        name: functools.partial(peers.fused_attention, backend, q, k, v, is_causal=CAUSAL)
+        for name, backend in BACKENDS.items()
+    }
+    return Problem(
+        [q, k, v, o, scale],
+        o,
+        expected,
+        ROUNDED_WEIGHTS[dtype],
+        {**fused, "Triton": lambda: peers.attention(q, k, v, o, scale, CAUSAL)},
+        4 * B * HQ * S * S * D // (1 + CAUSAL),
+        {"D": D, "CAUSAL": str(CAUSAL).lower()},
+    )
+
+
+@entry(
+    "paged_attention",
+    sizes("B H G S ragged", (3, 2, 3, 160, True)),
+    sizes("B H G S ragged", (64, 8, 4, 2048, False)),
+)
+def paged_attention(B: int, H: int, G: int, S: int, ragged: bool) -> Problem:
+    page, width = 16, 128
+    q, o = random(f16, B, H, G, width), poisoned(f16, B, H, G, width)
+    cache = [random(f16, B * S // page, page, H, width) for _ in "KV"]
+    pages = torch.randperm(B * S // page).view(B, -1)
+    lengths = torch.randint(1 if ragged else S, S + 1, (B,))
+    k, v = (part[pages].view(B, S, H, width).transpose(1, 2).contiguous() for part in cache)
+    mask = (torch.arange(S) < lengths.view(B, 1, 1, 1)) if ragged else None
+    return Problem(
+        [q, *cache, pages.int(), lengths.int(), o, width**-0.5],
+        o,
+        lambda: attend(q, k, v, attn_mask=mask),
+        ROUNDED_WEIGHTS[f16],
+        {"PyTorch with no pages": lambda: F.scaled_dot_product_attention(q, k, v, mask)},
     )

@@ -93,7 +93,7 @@ class Device:
             message = self.library.cute_last_error().decode()
             raise (UnsupportedError if "the PTX is for sm_" in message else RuntimeError)(message)
 
-    def load(self, example: str, kernel: str | None, defines: Mapping[str, object]) -> c_void_p:
+    def load(self, example: str, defines: Mapping[str, object]) -> c_void_p:
         flags = tuple(f"-D{name}={value}" for name, value in defines.items())
         ptx = compile_example(example, flags)
         if ptx not in self.modules:
@@ -101,7 +101,7 @@ class Device:
             self.call("module_load", byref(module), self.handle, ptx, c_size_t(len(ptx)))
             self.modules[ptx] = module
         handle = c_void_p()
-        self.call("module_kernel", byref(handle), self.modules[ptx], kernel and kernel.encode())
+        self.call("module_kernel", byref(handle), self.modules[ptx], None)
         return handle
 
     def bind(self, kernel: c_void_p, arguments: Sequence[Argument]) -> Callable[[], None]:
@@ -142,4 +142,5 @@ def open_device(kind: str) -> Device:
     device = Device(kind)
     if device.is_gpu:
         torch.set_default_device("cuda")
+        torch.backends.cudnn.benchmark = True  # lets it choose its fastest algorithm
     return device

@@ -33,15 +33,10 @@ def identify(kind: str) -> Record:
 
 
 def ours(device: Device, entry: Entry, problem: Problem) -> Callable[[], Tensors]:
-    launches = [
-        device.bind(device.load(entry.example, kernel, problem.defines), arguments)
-        for kernel, arguments in problem.launches.items()
-    ]
+    launch = device.bind(device.load(entry.example, problem.defines), problem.arguments)
 
     def run() -> Tensors:
-        problem.prepare()
-        for launch in launches:
-            launch()
+        launch()
         return problem.results
 
     return run

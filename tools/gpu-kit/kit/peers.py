@@ -27,12 +27,21 @@ def saxpy(a: float, x: Tensor, y: Tensor) -> Tensor:
     return y
 
 
+def whole_row(length: int) -> dict[str, int]:
+    block = 1 << (length - 1).bit_length()
+    return {"BLOCK": block, "num_warps": min(max(block // 512, 4), 32)}
+
+
 def softmax(x: Tensor, y: Tensor) -> Tensor:
     m, n = x.shape
-    block = 1 << (n - 1).bit_length()
-    warps = min(max(block // 512, 4), 32)
-    kernels().softmax[(m,)](x, y, n, x.stride(0), y.stride(0), BLOCK=block, num_warps=warps)
+    kernels().softmax[(m,)](x, y, n, x.stride(0), y.stride(0), **whole_row(n))
     return y
+
+
+def rmsnorm(x: Tensor, r: Tensor, w: Tensor, y: Tensor, eps: float) -> list[Tensor]:
+    m, n = x.shape
+    kernels().rmsnorm[(m,)](x, r, w, y, eps, n, x.stride(0), **whole_row(n))
+    return [r, y]
 
 
 def launch_gemm(kernel: Any, m: int, n: int, *arguments: object) -> None:

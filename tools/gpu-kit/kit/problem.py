@@ -18,20 +18,17 @@ ROW_ALIGNMENT = 16  # bytes
 class Problem:
     """One set of arguments for an example, and the other ways to compute its results."""
 
-    launches: Mapping[str | None, Sequence[Argument]]  # by kernel, in order; None is the only one
+    arguments: Sequence[Argument]
     results: Tensors
     expected: Callable[[], Tensors]  # called before anything has run
-    tolerance: float  # relative, and absolute in units of the result's root mean square
+    tolerance: float  # see `error`
     peers: Mapping[str, Callable[[], Tensors]]
     flops: int = 0  # if it is bound by arithmetic; if not, a device copy is a peer too
     defines: Mapping[str, object] = field(default_factory=dict)
-    prepare: Callable[[], object] = lambda: None  # before each run, and timed with it
     traffic: int = 0  # the least bytes moved, unless that is each tensor's once
 
     def footprint(self) -> int:
-        arguments = [argument for launch in self.launches.values() for argument in launch]
-        tensors = {id(tensor): tensor for tensor in map(tensor_of, arguments)}
-        return sum(tensor.nbytes for tensor in tensors.values() if tensor.dim())
+        return sum(tensor.nbytes for tensor in map(tensor_of, self.arguments) if tensor.dim())
 
     def least_bytes(self) -> int:
         return self.traffic or self.footprint()
@@ -66,14 +63,19 @@ def each(tensors: Tensors) -> Sequence[Tensor]:
 
 
 def error(actual: Tensors, expected: Tensors) -> float:
-    """The least tolerance that every element passes. A NaN or an infinity passes none."""
+    """The least tolerance that every element passes. A NaN or an infinity passes none.
+
+    A sum that happens to cancel keeps the error of a typical one. So an error is measured against
+    the element's magnitude plus the root mean square of its row or of the whole, whichever is more.
+    """
     worst = 0.0
     for got, wanted in zip(each(actual), each(expected), strict=True):
         if got.shape != wanted.shape:
             raise ValueError(f"a result has shape {got.shape}, not {wanted.shape}")
         if wanted.numel():
             exact = wanted.double()
-            scale = exact.abs() + exact.square().mean().sqrt()
+            rows = exact.square().mean(-1, keepdim=True)
+            scale = exact.abs() + rows.clamp(min=rows.mean()).sqrt()
             ratios = (got.double() - exact).abs() / scale.clamp(min=1e-300)
             worst = max(worst, float(ratios.nan_to_num(nan=1e300, posinf=1e300).max()))
     return worst

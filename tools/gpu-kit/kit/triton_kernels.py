@@ -20,6 +20,16 @@ def softmax(x, y, n, ldx, ldy, BLOCK: tl.constexpr):
 
 
 @triton.jit
+def rmsnorm(x, r, w, y, eps, n, ld, BLOCK: tl.constexpr):
+    columns = tl.arange(0, BLOCK)
+    places, inside = tl.program_id(0).to(tl.int64) * ld + columns, columns < n
+    row = tl.load(x + places, inside, 0).to(tl.float32) + tl.load(r + places, inside, 0)
+    tl.store(r + places, row.to(r.dtype.element_ty), inside)
+    row *= tl.rsqrt(tl.sum(row * row, 0) / n + eps) * tl.load(w + columns, inside)
+    tl.store(y + places, row.to(y.dtype.element_ty), inside)
+
+
+@triton.jit
 def tile_origin(m, n, BM: tl.constexpr, BN: tl.constexpr):
     """Blocks go through bands of eight rows of tiles, so that neighbours share the L2 cache."""
     band_size = 8 * tl.cdiv(n, BN)
