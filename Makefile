@@ -2,7 +2,7 @@
 #   make         build the programs and libraries
 #   make run     compile the GEMM example, run it on a GPU or the simulator, and check it
 #   make test    run every test, or those under TESTS=test/FOLDER
-#   make bench   measure compile time and launch overhead
+#   make bench   measure launch overhead, compile time and the simulator's speed
 #   make gpu-kit pack the checks and benchmarks for a machine with a GPU
 #   make lint    check formatting and run the linters; make format rewrites the files
 
@@ -37,12 +37,14 @@ test:
 	$(call build,test,all)
 	@$(VENV)/python test/run.py --build $(BUILD) $(TEST_FLAGS) $(TESTS)
 
+bench: export CUTE_BUILD_DIR = $(BUILD)
+bench: export PYTHONPATH = test:tools/gpu-kit
 bench:
-	$(call build,peers,cutec cute-run cutesim launch_overhead measure python_package fake_gpu)
+	$(call build,bench,all)
 	$(BUILD)/tools/bench/launch_overhead
-	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/python_launch.py
-	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/compile_time.py
-	CUTE_BUILD_DIR=$(BUILD) PYTHONPATH=test $(VENV)/python tools/bench/simulator.py
+	$(VENV)/python tools/bench/python_launch.py
+	$(VENV)/python tools/bench/compile_time.py
+	$(VENV)/python tools/bench/simulator.py
 
 gpu-kit:
 	$(call build,build,cutec cute-run cutert)

@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sysconfig
@@ -38,7 +39,8 @@ SANITIZED = bool(cmake_variable("CUTE_SANITIZE"))
 
 def cpu_seconds() -> float:
     """The user and system time of this process, and of its children that have ended."""
-    return sum(os.times()[:4])
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def llvm_folders() -> list[Path]:
@@ -84,6 +86,7 @@ def has_gpu() -> bool:
 FEATURES: dict[str, Callable[[], object]] = {
     "cuobjdump": lambda: find_tool("cuobjdump") and find_tool("nvdisasm"),
     "cutlass": cutlass_include,
+    "cutlass-dsl": lambda: importlib.util.find_spec("nvidia_cutlass_dsl"),
     "gpu": has_gpu,
     "nvcc": lambda: find_tool("nvcc"),
     "ptxas": lambda: find_tool("ptxas"),

@@ -1,60 +1,142 @@
-"""Compares the CPU time and peak memory that cutec and nvcc take to bring one GEMM to PTX."""
+"""Measures the CPU time that cutec takes for each example, and that its peers take for theirs."""
 
 import argparse
+import functools
+import importlib
+import os
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import machine, sass
+from harness import machine
+
+HERE = Path(__file__).resolve().parent
+CUTEC = machine.BUILD / "bin" / "cutec"
+
+# The example that each CuTe kernel here stands beside, and its architecture.
+CUTE_PEERS = {"gemm_sm80": ("gemm_sm80", "sm_80"), "gemm_sm90": ("gemm_sm90_simple", "sm_90a")}
 
 
 class Cost(NamedTuple):
     seconds: float  # user and system time, of the process and all its children
-    megabytes: float  # the peak resident size of the largest of them
+    megabytes: float = 0  # the peak resident size of the largest of them, if that is known
+
+    def __str__(self) -> str:
+        return f"{1000 * self.seconds:,.0f}"
 
 
-def measure(command: list[str | Path], runs: int) -> Cost:
-    """The median time and the highest peak, as tools/bench/measure.c reports them."""
-    meter = machine.BUILD / "tools" / "bench" / "measure"
-    reports = [subprocess.check_output([meter, *command], text=True).split() for _ in range(runs)]
-    seconds = statistics.median(float(report[-2]) for report in reports)
-    return Cost(seconds, max(int(report[-1]) for report in reports) / 1e6)
+Compilation = Callable[[], Cost]
 
 
-def describe_main_loop(ptx: Path) -> str:
-    loop = sass.shortest_loop(sass.disassemble(sass.assemble(ptx.read_text(), "sm_80")), "HMMA")
-    return f"{len(loop)} for {sass.count(loop, 'HMMA')} HMMA"
+def program(*command: str | Path) -> Compilation:
+    def run() -> Cost:
+        meter = machine.BUILD / "tools" / "bench" / "measure"
+        *_, seconds, peak = subprocess.check_output([meter, *command], text=True).split()
+        return Cost(float(seconds), int(peak) / 1e6)
+
+    return run
+
+
+def in_process(compile_once: Callable[[], object]) -> Compilation:
+    """Imports and whatever else happens only once are left out, to the peer's advantage."""
+    compile_once()
+
+    def run() -> Cost:
+        started = machine.cpu_seconds()
+        compile_once()
+        return Cost(machine.cpu_seconds() - started)
+
+    return run
+
+
+def cutec(example: str, *flags: str) -> Compilation:
+    return program(CUTEC, machine.EXAMPLES / f"{example}.cute", *(flags or ["-o", "out.ptx"]))
+
+
+def medians(compilations: Sequence[Compilation], rounds: int) -> list[Cost]:
+    """They take turns, so that all meet the same load on the machine."""
+    turns = [[compilation() for compilation in compilations] for _ in range(rounds)]
+    return [
+        Cost(statistics.median(cost.seconds for cost in costs), max(c.megabytes for c in costs))
+        for costs in zip(*turns, strict=True)
+    ]
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def ratio(ours: Cost, theirs: Cost) -> str:
+    times = theirs.seconds / ours.seconds
+    return f"{times:.1f}" if times < 100 else f"{times:.0f}"
+
+
+def examples(rounds: int) -> None:
+    heading("Example", "To PTX, ms", "Peak MB", "`--check`, ms")
+    for path in sorted(machine.EXAMPLES.glob("*.cute")):
+        whole, checked = medians([cutec(path.stem), cutec(path.stem, "--check")], rounds)
+        row(path.stem, whole, f"{whole.megabytes:.0f}", checked)
+
+
+def triton(rounds: int) -> None:
+    peers = importlib.import_module("triton_peers")
+    heading("To PTX", "cutec, ms", "Triton, ms", "Times faster")
+    for example, peer in peers.PEERS.items():
+        theirs = in_process(functools.partial(peers.compile_to_ptx, peer))
+        costs = medians([cutec(example), theirs], rounds)
+        row(example, *costs, ratio(*costs))
+
+
+def nvcc(rounds: int) -> None:
+    flags = ["-ptx", "-std=c++17", "--expt-relaxed-constexpr", "-DNDEBUG", "-w", "-o", "out.ptx"]
+    flags += [f"-I{machine.cutlass_include()}"]
+    heading("To PTX", "cutec, ms", "nvcc with CuTe, ms", "Times faster", "Peak MB, each")
+    for name, (example, arch) in CUTE_PEERS.items():
+        compiler = program("nvcc", HERE / f"{name}.cu", f"-arch={arch}", *flags)
+        ours, theirs = medians([cutec(example), compiler], (rounds + 3) // 4)
+        peaks = f"{ours.megabytes:.0f} and {theirs.megabytes:,.0f}"
+        row(example, ours, theirs, ratio(ours, theirs), peaks)
+
+
+def dsl(rounds: int) -> None:
+    peers = importlib.import_module("dsl_kernels")
+    heading("To machine code", "cutec and ptxas, ms", "CuTe DSL, ms", "Times faster")
+    for name, (example, arch) in CUTE_PEERS.items():
+        ours = cutec(example, "--emit=cubin", f"--arch={arch}", "-o", "out.cubin")
+        costs = medians(
+            [ours, in_process(functools.partial(peers.compile_gemm, name, arch))], rounds
+        )
+        row(example, *costs, ratio(*costs))
+
+
+TABLES = {table.__name__: table for table in (examples, triton, nvcc, dsl)}
+NEEDS = {"triton": ["triton"], "nvcc": ["nvcc", "cutlass"], "dsl": ["cutlass-dsl", "ptxas"]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=21, help="of cutec")
-    parser.add_argument("--peer-runs", type=int, default=3, help="of nvcc")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)}")
+    parser.add_argument("--rounds", type=int, default=11, help="nvcc gets a quarter as many")
     options = parser.parse_args()
-    if missing := [name for name in ("nvcc", "cutlass", "cuobjdump") if not machine.has(name)]:
-        parser.exit(1, f"missing: {', '.join(missing)}; `make bench` installs them\n")
-
-    cutec: list[str | Path] = [machine.BUILD / "bin" / "cutec", machine.EXAMPLES / "gemm_sm80.cute"]
-    nvcc: list[str | Path] = [
-        str(machine.find_tool("nvcc")),
-        Path(__file__).with_name("gemm_sm80.cu"),
-    ]
-    nvcc += ["-ptx", "-arch=sm_80", "-std=c++17", "--expt-relaxed-constexpr", "-DNDEBUG", "-w"]
-    nvcc += [f"-I{machine.cutlass_include()}"]
-    contenders = [("cutec", cutec, options.runs), ("nvcc with CuTe", nvcc, options.peer_runs)]
-
-    print("| sm_80 GEMM, 128x128x64, to PTX | CPU seconds | Peak MB | SASS main loop |")
-    print("|---|---|---|---|")
-    costs = []
-    for name, command, runs in contenders:
-        with tempfile.TemporaryDirectory() as folder:
-            ptx = Path(folder, "gemm.ptx")
-            costs.append(cost := measure([*command, "-o", ptx], runs))
-            loop = describe_main_loop(ptx)
-        print(f"| {name} | {cost.seconds:.3f} | {cost.megabytes:.0f} | {loop} |", flush=True)
-    print(f"\ncutec takes 1/{costs[1].seconds / costs[0].seconds:.0f} of nvcc's CPU time.")
+    for name in options.tables or TABLES:
+        if name not in TABLES:
+            parser.error(f"'{name}' is not one of {', '.join(TABLES)}")
+        if missing := [need for need in NEEDS.get(name, []) if not machine.has(need)]:
+            parser.exit(1, f"missing: {', '.join(missing)}; `make bench` installs them\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ.update(machine.environment(), TRITON_CACHE_DIR=scratch)
+        for name in options.tables or TABLES:
+            TABLES[name](options.rounds)
 
 
 if __name__ == "__main__":
