@@ -8,12 +8,15 @@
 enum { WIDEST_VECTOR = 32 };  // elements: 128 bits of 4-bit ones
 enum { WORTH_A_BRANCH = 64 }; // bits: at an edge, a narrower vector is not worth testing for
 
+static const Needs vector_atomics = {90, false, 81};
+
 typedef struct {
     Expander *x;
     Transfer transfer;
     Share share;
     Vector vector;
-    Memory *loaded;    // where a load gathers its values
+    Memory *loaded;    // where a load gathers its values, vector after vector
+    int *slots;        // each value's place there
     const Reg *inputs; // a store's values, or a load's fill
     bool adds;
     // The vector being moved.
@@ -31,13 +34,8 @@ static void move(const Mover *m, const SymPoint *point, int width, const int *va
                 ->access.adds = m->adds;
         return;
     }
-    const Reg *read = build_read(b, place, width, guard, m->inputs);
-    for (int i = 0, end = 1; i < width; i = end++) {
-        while (end < width && values[end] == values[end - 1] + 1)
-            end++;
-        build_write(b, place_in(m->loaded, values[i] - m->transfer.first),
-                    build_part(b, read, i, end - i), sym_static(1));
-    }
+    build_write(b, place_in(m->loaded, m->slots[values[0] - m->transfer.first]),
+                build_read(b, place, width, guard, m->inputs), sym_static(1));
 }
 
 static void move_vector(void *mover) {
@@ -109,21 +107,45 @@ static void move_edge(void *mover) {
         for_each_vector(m, has_margins && is_wide ? move_if_whole : move_elements);
 }
 
+// Elements that one atomic addition can take.
+static int widest_addition(const Expander *x, Place place) {
+    bool has_vectors = place.memory->space == SPACE_GLOBAL && target_has(x->target, vector_atomics);
+    if (place.type == TYPE(F32))
+        return has_vectors ? VECTOR_BITS / place.type->bits : 1;
+    return place.type->bits == 16 ? 2 : 1;
+}
+
 // A transfer of part of the values must hold whole vectors.
-static Vector transfer_vector(const Expander *x, const Transfer *transfer) {
-    Vector vector = widest_vector(x->alg, transfer->view, transfer->spread);
+static Vector transfer_vector(const Mover *m) {
+    const Transfer *transfer = &m->transfer;
+    Vector vector = widest_vector(m->x->alg, transfer->view, transfer->spread);
+    int limit = m->adds ? widest_addition(m->x, transfer->view->place) : WIDEST_VECTOR;
     int values[WIDEST_VECTOR];
-    if (vector_values(transfer->spread, vector, 0, true, values) &&
-        values[vector.width - 1] >= transfer->count)
-        return (Vector){0, 1, sym_static(1), CUT_NEVER};
-    return vector;
+    while (vector.width > 1 && vector_values(transfer->spread, vector, 0, true, values) &&
+           (vector.width > limit || values[vector.width - 1] >= transfer->count))
+        view_vector(m->x->alg, transfer->view, vector.mode, vector.width / 2, &vector);
+    if (m->adds && vector.width > 1 && transfer->view->place.type == TYPE(F32))
+        target_use(m->x->target, vector_atomics);
+    return vector.width > 1 ? vector : (Vector){0, 1, sym_static(1), CUT_NEVER};
+}
+
+// Keeping each vector's elements together spares narrow ones from being packed again.
+static int *slots_by_vector(Mover *m) {
+    const Transfer *transfer = &m->transfer;
+    int *slots = NEW_ARRAY(m->x->ctx, int, transfer->count);
+    for (int value = 0, slot = 0; value < transfer->count; value++)
+        if (vector_values(transfer->spread, m->vector, transfer->first + value, false, m->values))
+            for (int i = 0; i < m->vector.width; i++)
+                slots[m->values[i] - transfer->first] = slot++;
+    return slots;
 }
 
 static void move_tile(Mover *m) {
     Expander *x = m->x;
     m->share = share_of(x->alg, m->transfer.group, m->transfer.spread, !m->loaded);
-    m->vector =
-        m->adds ? (Vector){0, 1, sym_static(1), CUT_NEVER} : transfer_vector(x, &m->transfer);
+    m->vector = transfer_vector(m);
+    if (m->loaded)
+        m->slots = slots_by_vector(m);
     note_choice(x, (Choice){m->transfer.view, m->transfer.spread, m->vector.mode, m->vector.width,
                             m->vector.is_aligned, NULL});
     Sym is_whole = sym_and(x->alg, m->vector.is_aligned, is_interior(x, m->transfer.view));
@@ -142,7 +164,7 @@ const Reg *expand_load(Expander *x, Transfer transfer, const Reg *fill) {
     Mover mover = {x, transfer, .inputs = fill};
     mover.loaded = registers_new(x->b, "loaded", transfer.view->place.type, transfer.count);
     move_tile(&mover);
-    return build_get(x->b, mover.loaded);
+    return build_pick_from(x->b, build_get(x->b, mover.loaded), transfer.count, mover.slots);
 }
 
 void expand_store(Expander *x, Transfer transfer, const Reg *values, bool adds) {

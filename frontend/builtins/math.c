@@ -80,12 +80,17 @@ static Value call_static_math(const Call *call) {
     return x.kind == VALUE_NUMBER ? convert(ev, result, x.number.reg->type) : result;
 }
 
+static Value call_is_scalar(const Call *call) {
+    return bool_value(sym_static(is_scalar(call->arguments[0].value)));
+}
+
 static Value name_fast(const Call *call) {
     return (Value){VALUE_MODULE, .module = library_module(call->ev, "fast")};
 }
 
 const Builtin math_builtins[] = {
     {"static_math", "name, x", call_static_math, .is_internal = true},
+    {"is_scalar", "value", call_is_scalar, .is_internal = true},
     {"fast", NULL, name_fast,
      .help = "The approximate instructions: fast.exp2, fast.rcp and more."},
     {"add", "a, b, ...", call_combining, "The sum, as a function: copy(f, t, op = add).",

@@ -111,10 +111,23 @@ static void add_atomically(Emitter *e, const Op *op) {
     InlinePtx ptx = ptx_new(e);
     begin_instruction(&ptx, op->access.guard);
     const char *address = ptx_address(&ptx, place);
-    text_printf(&ptx.text, "red.%s.add%s.%s [%s], %s;", space_name(place),
-                place.type->bits == 16 ? ".noftz" : "",
-                is_float(place.type) ? place.type->name : format(e->ctx, "u%d", place.type->bits),
-                address, ptx_input(&ptx, reg_value(e, op->inputs.items[0], 0)));
+    const Reg *values = op->inputs.items[0];
+    const char *type =
+        is_float(place.type) ? place.type->name : format(e->ctx, "u%d", place.type->bits);
+    text_printf(&ptx.text, "red.%s.add%s", space_name(place),
+                place.type->bits == 16 ? ".noftz" : "");
+    if (values->count == 1) {
+        text_printf(&ptx.text, ".%s [%s], %s;", type, address,
+                    ptx_input(&ptx, reg_value(e, values, 0)));
+    } else if (place.type->bits == 16) {
+        text_printf(&ptx.text, ".%sx2 [%s], %s;", type, address,
+                    ptx_input(&ptx, reg_word(e, values, 0)));
+    } else {
+        text_printf(&ptx.text, ".v%d.%s [%s], {", values->count, type, address);
+        for (int i = 0; i < values->count; i++)
+            text_printf(&ptx.text, "%s%s", ptx_input(&ptx, reg_value(e, values, i)),
+                        i + 1 < values->count ? ", " : "};");
+    }
     ptx_call(&ptx, false);
 }
 
