@@ -134,25 +134,37 @@ const View *tensor_view(Evaluator *ev, const Tensor *tensor) {
     return view;
 }
 
-int tensor_contiguous_mode(Evaluator *ev, const Tensor *tensor) {
+int64_t tensor_step(Evaluator *ev, const Tensor *tensor, Tree coordinate) {
     Algebra *alg = ev->alg;
     Tree layout = tensor->layout;
-    while (layout->kind == TREE_COMPOSED)
+    while (layout->kind == TREE_COMPOSED && layout->composed.outer->kind == TREE_SWIZZLE)
         layout = layout->composed.inner;
-    int best = -1;
+    Tree from = layout_apply(alg, layout, tree_static(alg, 0));
+    Tree to = layout_apply(alg, layout, coordinate);
+    if (from->kind != TREE_INTEGER || to->kind != TREE_INTEGER)
+        return INT32_MAX;
+    Sym step = sym_sub(alg, to->integer, from->integer);
+    bool is_near = sym_is_static(step) && step.constant > -INT32_MAX && step.constant < INT32_MAX;
+    return is_near && step.constant ? llabs(step.constant) : INT32_MAX;
+}
+
+int tensor_contiguous_mode(Evaluator *ev, const Tensor *tensor) {
+    Algebra *alg = ev->alg;
+    Tree shape = tree_shape(tensor->layout);
+    int rank = tree_rank(shape);
+    Tree *unit = NEW_ARRAY(ev->ctx, Tree, rank);
+    int best = 0;
     int64_t least = INT64_MAX;
-    for (int mode = 0; mode < tree_rank(layout); mode++) {
-        Tree part = tree_mode(alg, layout, mode);
-        if (sym_is(tree_size(alg, part), 1))
+    for (int mode = 0; mode < rank && rank > 1; mode++) {
+        if (sym_is(tree_size(alg, tree_mode(alg, shape, mode)), 1))
             continue;
-        Tree step = layout_apply(alg, part, tree_static(alg, 1));
-        bool is_known = step->kind == TREE_INTEGER && sym_is_static(step->integer) &&
-                        step->integer.constant != 0 && step->integer.constant != INT64_MIN;
-        int64_t distance = is_known ? llabs(step->integer.constant) : INT64_MAX;
-        if (best < 0 || distance < least) {
+        for (int i = 0; i < rank; i++)
+            unit[i] = tree_static(alg, i == mode);
+        int64_t distance = tensor_step(ev, tensor, tree_tuple(alg, rank, unit));
+        if (distance < least) {
             best = mode;
             least = distance;
         }
     }
-    return best < 0 ? 0 : best;
+    return best;
 }

@@ -92,7 +92,7 @@ static Tree gather_layout(Evaluator *ev, Gather *gather) {
             for (int mode = 0; mode < gather->index_shape.rank; mode++)
                 PUSH(ev->ctx, modes,
                      layout_new(alg, tree_static(alg, gather->index_shape.extents[mode]),
-                                tree_static(alg, INT32_MAX - mode)));
+                                tree_static(alg, INT32_MAX - 1 - mode)));
         } else if (index->value.kind == VALUE_TREE && index->value.tree->kind == TREE_UNDERSCORE) {
             index->mode = modes.count;
             leaves[i] = tree_static(alg, 1);
@@ -100,7 +100,7 @@ static Tree gather_layout(Evaluator *ev, Gather *gather) {
             leaves[i] = tree_static(alg, 0);
             PUSH(ev->ctx, modes,
                  layout_new(alg, tree_integer(alg, tree_size(alg, index->shape)),
-                            layout_apply(alg, layout_innermost(gather->source->layout), unit)));
+                            tree_static(alg, tensor_step(ev, gather->source, unit))));
         } else if (!is_tile(index->value)) {
             index->value = int_value(as_int(ev, index->value));
         }

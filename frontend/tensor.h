@@ -53,6 +53,8 @@ const View *tensor_view(Evaluator *ev, const Tensor *tensor);
 Tree view_coordinate(Evaluator *ev, const View *view);
 // The allocation or parameter that a tensor was derived from. Takes `coordinate` back to it.
 const Tensor *tensor_root(Evaluator *ev, const Tensor *tensor, Tree *coordinate);
+// How far an element lies from the first, swizzles aside; INT32_MAX if that is far, 0 or unknown.
+int64_t tensor_step(Evaluator *ev, const Tensor *tensor, Tree coordinate);
 // The top-level mode that runs through memory in the smallest steps.
 int tensor_contiguous_mode(Evaluator *ev, const Tensor *tensor);
 
