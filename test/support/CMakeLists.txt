@@ -1,0 +1,1 @@
+cute_unit_test(support_test cute_support)
