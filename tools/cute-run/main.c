@@ -1,5 +1,4 @@
 // cute-run: runs one kernel on arrays from files, on a GPU or on the simulator.
-#include "support/diagnostic.h"
 #include "tools/cute-run/run.h"
 
 #include <errno.h>
@@ -37,8 +36,8 @@ static void run_program(void *argument) {
 int main(int count, char **arguments) {
     Context ctx = {0};
     Program program = {count, arguments, {.ctx = &ctx}, 0};
-    if (!attempt(&ctx, run_program, &program) && !program.run.compiler_status)
-        diagnostic_print(stderr, "cute-run", &ctx.error);
+    if (!attempt(&ctx, run_program, &program))
+        run_print_error(&program.run);
     if (program.status == EXIT_USAGE)
         (void)fputs("cute-run --help lists the options\n", stderr);
     run_free(&program.run);

@@ -1,6 +1,7 @@
 // The steps of a run, in order, and the memory that they hold.
 #include "tools/cute-run/run.h"
 
+#include "support/diagnostic.h"
 #include "tools/cute-run/npy.h"
 #include "tools/output_file.h"
 
@@ -8,11 +9,23 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void run_check(Run *run, CuteStatus status) {
     run->status = status;
     if (status != CUTE_OK)
         fail(run->ctx, "%s", cute_last_error());
+}
+
+// The simulator words its own reports as diagnostics, with a place for each line.
+void run_print_error(const Run *run) {
+    const char *message = run->ctx->error.message;
+    const char *label = strstr(message, ": error: ");
+    size_t length = strlen(message);
+    if (run->status != CUTE_OK && label && label < message + strcspn(message, "\n"))
+        (void)fprintf(stderr, "%s%s", message, message[length - 1] == '\n' ? "" : "\n");
+    else if (!run->compiler_status)
+        diagnostic_print(stderr, "cute-run", &run->ctx->error);
 }
 
 // The list grows first, since that may fail.

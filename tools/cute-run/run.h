@@ -53,6 +53,8 @@ void run_launch(Run *run);
 void run_free(Run *run);
 // Fails with the runtime's message unless `status` is CUTE_OK.
 void run_check(Run *run, CuteStatus status);
+// Prints why a step failed, unless the compiler has.
+void run_print_error(const Run *run);
 // Each lasts until run_free. Tensors may be far larger than the context's arena allows.
 void *run_allocate(Run *run, size_t bytes);
 FileContents run_read_file(Run *run, const char *path);

@@ -1,7 +1,6 @@
 // Tries every combination of the values of --sweep, and prints a table of how each fared. Each runs
 // in a process of its own, because a fault spoils a CUDA context and only an exit ends a hung
 // kernel.
-#include "support/diagnostic.h"
 #include "support/text.h"
 #include "tools/cute-run/npy.h"
 #include "tools/cute-run/run.h"
@@ -126,8 +125,8 @@ static _Noreturn void report_trial(Sweep *sweep, int parent) {
     Run *run = sweep->run;
     dup2(STDERR_FILENO, STDOUT_FILENO); // standard output is for the table
     alarm(run->options.timeout);
-    if (!attempt(run->ctx, take_steps, sweep) && !run->compiler_status)
-        diagnostic_print(stderr, "cute-run", &run->ctx->error);
+    if (!attempt(run->ctx, take_steps, sweep))
+        run_print_error(run);
     if (run->compiler_status)
         sweep->trial.verdict = VERDICT_NOT_COMPILED;
     if (run->status == CUTE_ERROR_ARGUMENT)

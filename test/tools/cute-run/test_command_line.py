@@ -116,7 +116,7 @@ def test_stats(cute_run, make_ptx):
 
 def test_a_fault_saves_nothing(cute_run, make_ptx):
     done = cute_run("N=1", "--save=X=x.npy", ptx=make_ptx(VECTOR, STORE), status=1)
-    assert done.stderr.startswith("cute-run: error: ")
+    assert re.match(r"ptx:\d+: error: .*\nnote: in kernel k", done.stderr)
     assert not Path("x.npy").exists()
 
 
