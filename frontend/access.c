@@ -59,6 +59,9 @@ static void write_element(Evaluator *ev, const Tensor *tensor, Tree coordinate, 
 
 void tensor_write(Evaluator *ev, const Tensor *tensor, Tree coordinate, Value value) {
     require_writable(ev, tensor);
+    if (value.kind == VALUE_FRAGMENT)
+        fail(ev->ctx, "expected a number, found %s\nwrite a fragment to a tile with copy()",
+             value_description(ev, value));
     if (!is_scalar(value))
         fail_expected(ev, "a number", value);
     write_element(ev, tensor, coordinate, coerce(ev, value, tensor->place.type));

@@ -77,12 +77,16 @@ static void read_leaves(Reshaping *r, Tree layout) {
 static bool follow_digit(const Reshaping *r, Digit digit, Digits *kept) {
     bool keeps_all = true;
     int64_t stride = digit.step * r->units[digit.mode];
+    int64_t end = r->whole.spread->shape.extents[digit.mode] * r->units[digit.mode];
     for (int64_t left = digit.extent; left > 1 && stride;) {
         const Leaf *inside = NULL;
         int64_t part = left;
         for (int i = 0; i < r->leaves.count; i++) {
             const Leaf *leaf = &r->leaves.items[i];
             int64_t edge = leaf->stride > stride ? leaf->stride : leaf->stride * leaf->extent;
+            // A leaf that runs to the end of the mode takes its overhang along.
+            if (leaf->stride <= stride && leaf->stride >= r->units[digit.mode] && edge == end)
+                edge = stride * left;
             if (edge > stride && leaf->stride <= stride && stride % leaf->stride == 0)
                 inside = leaf;
             if (edge > stride && edge % stride == 0 && part % (edge / stride) == 0)
@@ -144,10 +148,7 @@ static const int *find_sources(const Reshaping *r, const Tensor *view, const Spr
 
 static Value reshaped(Reshaping *r, Value result) {
     Evaluator *ev = r->ev;
-    if (result.kind != VALUE_TENSOR)
-        fail(ev->ctx, "an element of a fragment is in the registers of only some threads\n"
-                      "slice it with '_', or take a thread's own part with values(f)");
-    const Tensor *view = result.tensor;
+    const Tensor *view = as_tensor(ev, result);
     if (!tree_is_static(view->layout) || !sym_is_static(view->place.offset))
         fail(ev->ctx,
              "registers cannot be chosen at run time, so a fragment's view must be static\n"
@@ -239,7 +240,31 @@ Value reshape_call(const Call *call) {
     return reshaped(&r, view);
 }
 
+// An element that every thread holds, such as the result of a reduction, is a number.
+static Value common_element(const Reshaping *r, Tree coordinate) {
+    Evaluator *ev = r->ev;
+    const Spread *spread = r->whole.spread;
+    bool is_common = digits_count(spread->threads) == current_group(ev)->size;
+    for (int i = 0; i < spread->threads.count; i++)
+        is_common &= !spread->threads.items[i].step;
+    if (!is_common)
+        fail(ev->ctx, "an element of this fragment is in the registers of only some threads\n"
+                      "slice it with '_', or take a thread's own part with values(f)");
+    Syms margins = {0};
+    Sym number = tensor_locate(ev, r->numbering.tensor, coordinate, &margins).offset;
+    if (!sym_is_static(number) || margins.count)
+        fail(ev->ctx, "the coordinate %s is not static and inside the shape %s",
+             tree_string(ev->alg, coordinate), tile_shape_string(ev->alg, spread->shape));
+    int value = 0;
+    while (number_in_whole(r, digits_point(spread->values, value)) != number.constant)
+        value++;
+    return scalar_value(ev, pick_values(ev, r->whole.values, 1, &value));
+}
+
 Value slice_fragment(Evaluator *ev, Value fragment, int count, const Value *coordinate) {
     Reshaping r = reshaping_new(ev, fragment);
+    Tree indices = coordinate_of(ev, count, coordinate);
+    if (!has_underscore(indices))
+        return common_element(&r, indices);
     return reshaped(&r, call_with(ev, r.numbering, count, coordinate));
 }

@@ -69,7 +69,7 @@ def test_results_broadcast_back_and_relayout_keeps_the_tile(shape, threads, tv):
     outputs = f"Y: mut f32[({m},{n}):({n},1)], Z: mut f32[({m},{n}):(1,{m})]"
     body = """
         copy(reduce_max(x, 0) - reduce_min(x, 1) + 1000 * coord(x, 0) + coord(x, 1), Y);
-        copy(relayout(x, like = Z) + load(Z), Z);"""
+        copy(select(relayout(x, like = Z), 1, 0) + load(select(Z, 1, 0)), select(Z, 1, 0));"""
     x = np.random.default_rng(1).integers(-50, 50, shape).astype(np.float32)
     outcome = run_kernel(tile_kernel(shape, threads, tv, outputs, body), X=x, Z=x)
     rows, columns = np.indices(shape)
