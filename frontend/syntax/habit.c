@@ -56,6 +56,8 @@ static const Habit syntax[] = {
     {"for (|for(|range", "a loop is written 'for i in 0..n { ... }'"},
     {"constexpr|using|typedef", "write 'const' in a file, and 'let' in a body"},
     {"auto|float|double|size_t|let mut", "write 'let name = ...;', or 'var' if it changes"},
+    {"static if", "a plain 'if' keeps one branch when its condition is static"},
+    {"..=", "a range leaves out its end: write a..b + 1"},
     {"elif", "write 'else if'"},
     {"and|or|not", "write '&&', '||' and '!'"},
     {"from", "write 'import name;', and then name.member"},

@@ -84,6 +84,7 @@ void refuse_character(Parser *parser) {
         {"\xe2\x80\x99", "smart quote", "'\"'"},
         {"\xe2\x80\x93", "dash", "'-'"},
         {"\xe2\x88\x92", "minus sign", "'-'"},
+        {"\x1b", "escape code", "the text without a terminal's colours"},
         {"'", "single quote", "strings between '\"'"},
         {"\xef\xbb\xbf", "byte-order mark", "nothing there"},
     };

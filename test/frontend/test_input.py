@@ -68,6 +68,7 @@ MALFORMED = [
     ("const A = 2 \u00d7 3;", "1:13", "unexpected character '\u00d7'"),
     ("/* \u00e9 */ const A = \0;", "1:19", "byte 0x00"),
     ('const A = "\x1b[2J" + ;', "1:20", 'const A = "?[2J"'),
+    ("\x1b[1mconst", "1:1", "unexpected escape code"),
     ("", "cutec", "has no kernel"),
     (SAXPY[: SAXPY.index("ys);")], "10:28", "expected an expression, found the end of the input"),
     ("const A = 1\r\nconst B = 2;", "1:12", "expected ';', found 'const'"),

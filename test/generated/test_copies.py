@@ -10,6 +10,13 @@ from harness.random_tiles import BITS, OUTSIDE, Kernel, read, take, tuple_text, 
 from harness.seeds import seeds
 
 EXTENTS = {1: [1, 7, 64, 100, 256, 512], 2: [1, 3, 4, 8, 8, 12, 16, 16, 32], 3: [1, 2, 3, 4, 8]}
+LOOPS = [
+    "for k in 0..zero + {n} {{",
+    "for k in zero - 2..{n} {{ if k < 0 {{ continue; }}",
+    "for i in 0..zero + {n} {{ let k = {n} - 1 - i;",
+    "for i in 2 * {n}..zero step -2 {{ let k = i / 2 - 1;",
+    "var k = {n}; while k > zero {{ k -= 1;",
+]
 
 
 def apply(view, indices):
@@ -48,7 +55,21 @@ def derive(kernel, shape):
     return text, lambda view: apply(view, indices)
 
 
-def movement(kernel, element, shape, threads):
+def nest(kernel, shape):
+    """The same for a view with nested modes, which no arbitrary tiler could divide again."""
+    if kernel.chance(0.4) and all(size & (size - 1) == 0 for size in shape):
+        rows = 2 ** kernel.randint(0, math.prod(shape).bit_length() - 1)
+        columns = math.prod(shape) // rows
+        text = f"composition({{}}, ({columns},{rows}):({rows},1))"
+        return text, lambda view: view.reshape((rows, columns), order="F").T
+    splits = [(inner := kernel.choice([1, 2, 3, 4]), -(-size // inner)) for size in shape]
+    tiler = tuple_text(f"({outer},{inner}):({inner},1)" for inner, outer in splits)
+    indices = [np.arange(i * o).reshape(o, i).ravel(order="F") for i, o in splits]
+    text = f"composition({{}}, ({tiler},))" if len(shape) == 1 else f"composition({{}}, {tiler})"
+    return text, lambda view: apply(view, indices)
+
+
+def movement(kernel, element, shape, threads, is_nested):
     """Gives statements that move `from` to `to`, the fill, and what becomes of (new, old)."""
 
     def tv():
@@ -62,7 +83,7 @@ def movement(kernel, element, shape, threads):
         return kernel.choice(forms), 0, np.add
     if kind == "loop":
         return "for i in thread_idx..size(from) step group_size { to(i) = from(i); }", 0, None
-    if kind == "partition" and math.prod(shape) <= 256:
+    if kind == "partition" and math.prod(shape) <= 256 and not is_nested:
         text = f"""let tv = {kernel.thread_values(shape, threads, exact=True)};
             if thread_idx < size(tv, 0) {{
                 let own = registers({element}, size(tv, 1));
@@ -96,15 +117,17 @@ def test_copy(seed):
     looped = kernel.choice([None, *range(rank)])
     place = tuple_text("k" if i == looped else f"block_idx[{i}]" for i in range(rank))
     text, steps, sample = f"local_tile({{}}, {tuple_text(tile)}, {place})", [], np.zeros(tile)
-    for _ in range(kernel.choice([0, 0, 1, 1, 2, 3])):
-        outer, step = derive(kernel, sample.shape)
+    is_nested = kernel.chance(0.25)
+    for extend in [derive] * kernel.choice([0, 0, 1, 1, 2, 3]) + [nest] * is_nested:
+        outer, step = extend(kernel, sample.shape)
         text, steps, sample = outer.format(text), [*steps, step], step(sample)
 
     block, group = kernel.choice([(32, 32), (64, 64), (96, 96), (128, 128), (128, 64), (50, 50)])
-    moves, fill, combine = movement(kernel, element, sample.shape, group)
+    moves, fill, combine = movement(kernel, element, sample.shape, group, is_nested)
     body = f"let from = {text.format('X')};\nlet to = {text.format('Y')};\n{moves}"
     if looped is not None:
-        body = f"for k in 0..zero + {counts[looped]} {{\n{body}\n}}"
+        loop = kernel.choice(LOOPS).format(n=counts[looped])
+        body = f"{loop}\n{body}\n}}"
     if group < block:
         body = f"threads {block - group}..{block} {{\n{body}\n}}"
     outcome = kernel.run([1 if i == looped else counts[i] for i in range(rank)], block, body)
