@@ -38,7 +38,7 @@ def attend(q: Array, k: Array, values: Array, scale: float, causal: bool = False
     """As in PyTorch's scaled_dot_product_attention, a query that sees nothing gives zeros."""
     scores = scale * (q @ k.swapaxes(-1, -2))
     if causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+        scores = np.where(np.tri(scores.shape[-2], scores.shape[-1]) > 0, scores, -np.inf)
     sees = (scores > -np.inf).any(axis=-1, keepdims=True)
     return np.asarray(np.where(sees, softmax(scores), 0) @ values)
 
@@ -56,7 +56,7 @@ def page_table(v: Values) -> Values:
 
 
 def paged_attention(v: Values) -> Array:
-    result = np.zeros_like(v["Q"])
+    result: Array = np.zeros_like(v["Q"])
     for b, length in enumerate(v["lengths"].astype(int)):
         page, slot = np.divmod(np.arange(length), v["K"].shape[1])
         k, values = (v[name][v["pages"][b, page].astype(int), slot].swapaxes(0, 1) for name in "KV")
