@@ -51,8 +51,8 @@ static bool match_arguments(PyObject **values, const Signature *signature, PyObj
     if (given > count)
         return refuse_call(signature, "takes %d argument%s, not %zd", count, count == 1 ? "" : "s",
                            given);
-    for (int i = 0; i < count; i++)
-        values[i] = i < given ? PyTuple_GetItem(positional, i) : NULL;
+    for (int i = 0; i < given; i++)
+        values[i] = PyTuple_GetItem(positional, i);
     PyObject *key = NULL;
     PyObject *value = NULL;
     for (Py_ssize_t position = 0; named && PyDict_Next(named, &position, &key, &value);) {
@@ -119,7 +119,7 @@ static bool place_array(Call *call, const Operand *operand, int index, const cha
 static PyObject *kernel_call(PyObject *self, PyObject *positional, PyObject *named) {
     const Kernel *kernel = (Kernel *)self;
     const Signature *signature = kernel->signature;
-    PyObject *values[MAX_PARAMETERS];
+    PyObject *values[MAX_PARAMETERS] = {0};
     if (!match_arguments(values, signature, positional, named))
         return NULL;
 
