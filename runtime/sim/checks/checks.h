@@ -46,6 +46,9 @@ bool knows(const Warp *warp, unsigned lane, uint32_t agent, Time time);
 void release(Warp *warp, Lanes lanes, Time **clock, bool relaxed);
 void acquire(Warp *warp, Lanes lanes, Time **clock, bool relaxed);
 void synchronise_lanes(Warp *warp, Lanes lanes);
+// Shares what the threads have acquired, but not their own accesses. NVIDIA's cooperative groups
+// count on a shuffle to do that much.
+void pool_knowledge(Warp *warp, Lanes lanes);
 void copy_clock(Cluster *cluster, Time **to, Time *const *from);
 void clear_clock(const Cluster *cluster, Time *clock);
 // The order that atomics and other strong accesses pass on through an address.
@@ -75,7 +78,7 @@ void note_wait(Warp *warp, Lanes lanes, Mbarrier *mbarrier);
 // Call it when a phase completes.
 void check_waiters(Mbarrier *mbarrier);
 
-// ---- races.c: the accesses to each byte of shared memory
+// ---- races.c and in_flight.c: the accesses to shared memory, and copies' to global memory
 
 typedef enum {
     READ,
@@ -86,10 +89,12 @@ typedef enum {
     MATRIX_READ,
     MATRIX_WRITE,
     COPY_WRITE,
+    COPY_READ,
     MBARRIER_INIT,
     MBARRIER_INVALIDATE,
     MBARRIER_USE,
     BULK_READ,
+    BULK_WRITE,
     WGMMA_READ,
     // These are complete when an mbarrier's phase is.
     TMA_READ,
@@ -117,11 +122,15 @@ typedef struct Shadow {
 void start_shadows(Cluster *cluster);
 void check_shared_access(Warp *warp, unsigned lane, const Place *place, uint64_t size,
                          Access access);
+void check_global_access(Warp *warp, unsigned lane, const Place *place, uint64_t size,
+                         Access access);
 // Call it before the bytes are written.
 static inline void check_access(Warp *warp, unsigned lane, const Place *place, uint64_t size,
                                 Access access) {
     if (warp->order && place->space == SHARED)
         check_shared_access(warp, lane, place, size, access);
+    else if (warp->order && place->space == GLOBAL)
+        check_global_access(warp, lane, place, size, access);
 }
 // Shared memory must outlive the accesses of bulk copies and of other blocks.
 void check_exit(Warp *warp, Lanes lanes);

@@ -166,6 +166,17 @@ void synchronise_lanes(Warp *warp, Lanes lanes) {
     acquire(warp, lanes, scratch, false);
 }
 
+void pool_knowledge(Warp *warp, Lanes lanes) {
+    WarpOrder *order = warp->order;
+    if (!order || !(lanes & ~order->views[order->view_of[first_lane(lanes)]].lanes))
+        return;
+    Time **scratch = &warp->cluster->order->scratch;
+    clear_clock(warp->cluster, present(warp->cluster, scratch));
+    for (Lanes left = lanes, taken = 0; left;)
+        join(*scratch, next_view(order, &left, &taken)->clock, warp->cluster->order->agent_count);
+    acquire(warp, lanes, scratch, false);
+}
+
 // Addresses that share a clock can hide a race, but never cause a report.
 static Time **clock_of_address(Cluster *cluster, const Place *place) {
     return &cluster->order->address_clocks[place->address / 4 % ADDRESS_CLOCKS];

@@ -2,49 +2,9 @@
 // conflict with: the last write, and what has read it since. A conflict that the new access does
 // not know to have happened before it is a race, and a missing wait is a race with an asynchronous
 // agent. A cell is 16 bytes until a narrower access splits it.
-#include "runtime/sim/checks/checks.h"
+#include "runtime/sim/checks/records.h"
 
 enum { CHUNK_BYTES = 16, UNTOUCHED = 0 };
-
-// The accesses of one instruction of one warp at one time. Index 0 ends a list.
-typedef struct Record {
-    uint32_t next, pc;
-    Time time;
-    uint32_t agent; // the first of those that `agents` picks from
-    Lanes agents;
-    uint16_t warp; // in the cluster
-    uint8_t lane, kind;
-} Record;
-
-static const struct {
-    const char *name;
-    bool writes;
-    bool strong;      // two strong accesses do not race
-    bool async_proxy; // it sees a generic write only after a proxy fence
-    bool needs_fence; // it is such a write
-    const char *wait; // what completes it
-} kinds[ACCESS_KINDS] = {
-    [READ] = {"read"},
-    [WRITE] = {"write", .writes = true, .needs_fence = true},
-    [STRONG_READ] = {"volatile read", .strong = true},
-    [STRONG_WRITE] = {"volatile write", .writes = true, .strong = true, .needs_fence = true},
-    [ATOMIC] = {"atomic update", .writes = true, .strong = true, .needs_fence = true},
-    [MATRIX_READ] = {"read"},
-    [MATRIX_WRITE] = {"write", .writes = true, .needs_fence = true},
-    [COPY_WRITE] = {"cp.async write", .writes = true, .wait = "a cp.async wait for its group"},
-    [MBARRIER_INIT] = {"mbarrier initialisation", .writes = true},
-    [MBARRIER_INVALIDATE] = {"mbarrier invalidation", .writes = true},
-    [MBARRIER_USE] = {"mbarrier operation", .strong = true},
-    [BULK_READ] = {"bulk store's read", .async_proxy = true,
-                   .wait = "a cp.async.bulk wait for its group"},
-    [WGMMA_READ] = {"wgmma read", .async_proxy = true, .wait = "a wgmma wait for its group"},
-    [TMA_READ] = {"bulk copy's read", .async_proxy = true, .wait = "a wait on its mbarrier"},
-    [TMA_WRITE] = {"bulk copy's write", .writes = true, .async_proxy = true,
-                   .wait = "a wait on its mbarrier"},
-    [ASYNC_STORE] = {"st.async write", .writes = true, .wait = "a wait on its mbarrier"},
-    [TMA_SIGNAL] = {"copy's signal to an mbarrier", .strong = true,
-                    .wait = "a wait on its mbarrier"},
-};
 
 void start_shadows(Cluster *cluster) {
     Pool *pool = &cluster->pool;
@@ -54,6 +14,7 @@ void start_shadows(Cluster *cluster) {
         shadow->chunk_count = chunks;
         shadow->undefined =
             memset(pool_uninitialised(pool, cluster->shared_end), 1, cluster->shared_end);
+        memset(shadow->undefined, 0, SHARED_START); // the reserved part is the driver's
         shadow->grains = NEW(pool, uint8_t, chunks);
         shadow->cells = pool_uninitialised(pool, sizeof(uint32_t) * chunks * CHUNK_BYTES);
         APPEND(pool, shadow->records, (Record){0});
@@ -100,60 +61,6 @@ static unsigned refine(Block *block, uint64_t chunk, unsigned wanted) {
     return grain;
 }
 
-// Adds a note on the access of the record's agent number `which`.
-static void note_earlier(Cluster *cluster, const Record *earlier, unsigned which) {
-    const Instruction *in = &cluster->kernel->code.items[earlier->pc];
-    unsigned lane = earlier->agents == 1 ? earlier->lane : which;
-    add_note(cluster, in, "the %s was by %s, at '%s' on PTX line %u", kinds[earlier->kind].name,
-             thread_name(&cluster->warps[earlier->warp], lane).text, in->spelling, in->ptx_line);
-}
-
-static _Noreturn void report_race(Warp *warp, const Record *now, const Record *earlier,
-                                  unsigned which, uint64_t offset) {
-    Cluster *cluster = warp->cluster;
-    const char *wait = kinds[earlier->kind].wait;
-    begin_report(warp, now->lane, warp->in,
-                 "race at shared offset %llu: this %s is not ordered after an earlier %s",
-                 (unsigned long long)offset - SHARED_START, kinds[now->kind].name,
-                 kinds[earlier->kind].name);
-    note_earlier(cluster, earlier, which);
-    if (wait)
-        add_note(cluster, NULL,
-                 "it is asynchronous: only %s completes it, and other threads learn of that "
-                 "through a barrier",
-                 wait);
-    else
-        add_note(cluster, NULL, "no barrier stands between them");
-    end_report(cluster, CUDA_ERROR_LAUNCH_FAILED);
-}
-
-static _Noreturn void report_missing_fence(Warp *warp, const Record *now, const Record *earlier,
-                                           unsigned which, uint64_t offset) {
-    begin_report(warp, now->lane, warp->in,
-                 "missing proxy fence at shared offset %llu: this %s may not see an earlier %s",
-                 (unsigned long long)offset - SHARED_START, kinds[now->kind].name,
-                 kinds[earlier->kind].name);
-    note_earlier(warp->cluster, earlier, which);
-    add_note(warp->cluster, NULL, "a fence.proxy.async must stand between them");
-    end_report(warp->cluster, CUDA_ERROR_LAUNCH_FAILED);
-}
-
-// Returns whether the earlier accesses happened before. If they did not, only `harmless` saves it.
-static bool check_order(Warp *warp, const Record *now, const Record *earlier, uint64_t offset,
-                        bool harmless) {
-    bool fenced = kinds[now->kind].async_proxy && kinds[earlier->kind].needs_fence;
-    FOR_LANES (which, earlier->agents) {
-        if (!knows(warp, now->lane, earlier->agent + which, earlier->time)) {
-            if (harmless)
-                return false;
-            report_race(warp, now, earlier, which, offset);
-        }
-        if (fenced && !knows(warp, now->lane, earlier->agent + which + PROXY_FENCED, earlier->time))
-            report_missing_fence(warp, now, earlier, which, offset);
-    }
-    return true;
-}
-
 // `unchanged` says that this write stores what the cell already holds. Compilers let several
 // threads store one value to one place, which is harmless.
 static void access_cell(Warp *warp, Block *block, uint64_t offset, const Record *now,
@@ -167,7 +74,7 @@ static void access_cell(Warp *warp, Block *block, uint64_t offset, const Record 
             (writes || kinds[earlier->kind].writes) && !(strong && kinds[earlier->kind].strong);
         bool alike = earlier->kind == now->kind, superseded = false;
         if (conflicts)
-            superseded = check_order(warp, now, earlier, offset,
+            superseded = check_order(warp, now, earlier, SHARED, offset,
                                      unchanged && alike && earlier->pc == now->pc) &&
                          writes && !strong;
         if (!superseded && alike && earlier->agent == now->agent) {
@@ -190,31 +97,6 @@ static void access_cell(Warp *warp, Block *block, uint64_t offset, const Record 
     }
     if (!recorded)
         push_record(block, cell_at(shadow, offset), *now);
-}
-
-static Record record_of(Warp *warp, unsigned lane, Access access) {
-    Record record = {.pc = current_pc(warp),
-                     .time = warp->order->now,
-                     .agent = warp->order->first_agent,
-                     .agents = lane_bit(lane),
-                     .warp = (uint16_t)(warp - warp->cluster->warps),
-                     .lane = (uint8_t)lane,
-                     .kind = access.kind};
-    if (access.mbarrier) {
-        record.agent = mbarrier_agent(warp, lane, access.mbarrier);
-        record.time = access.mbarrier->epoch + 1;
-        record.agents = 1;
-    } else if (access.kind == WGMMA_READ) {
-        record.agent = wgmma_agent(warp);
-        record.time = warp->wgmmas;
-        record.agents = 1;
-    } else if (access.kind == MATRIX_READ || access.kind == MATRIX_WRITE) {
-        record.agent += WARP_AGENT;
-        record.agents = 1;
-    } else if (access.kind == COPY_WRITE || access.kind == BULK_READ) {
-        record.agent += access.kind == COPY_WRITE ? COPY_AGENTS : BULK_AGENTS;
-    }
-    return record;
 }
 
 void check_shared_access(Warp *warp, unsigned lane, const Place *place, uint64_t size,

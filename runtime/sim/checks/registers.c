@@ -57,12 +57,14 @@ void mark_undefined(Warp *warp, uint32_t slot, unsigned lane, unsigned bytes, Or
     state->detail->origins[lane] = origin;
 }
 
-static _Noreturn void report_undefined(Warp *warp, unsigned lane, const char *use, Origin origin) {
+static void report_undefined(Warp *warp, unsigned lane, const char *use, Origin origin) {
+    if (warp->cluster->suspicion)
+        return;
     const Instruction *load = &warp->cluster->kernel->code.items[origin.pc];
     begin_report(warp, lane, warp->in, "%s depends on uninitialised shared memory", use);
     add_note(warp->cluster, load, "shared offset %u was read at '%s' on PTX line %u",
              origin.offset - SHARED_START, load->spelling, load->ptx_line);
-    end_report(warp->cluster, CUDA_ERROR_LAUNCH_FAILED);
+    hold_report(warp->cluster);
 }
 
 void require_defined(Warp *warp, uint32_t slot, Lanes lanes, const char *use) {

@@ -48,6 +48,7 @@ static uint64_t preset_value(const Warp *warp, const Preset *preset, unsigned la
     case PRESET_LANEMASK_GE: return (Lanes)~low_bits(lane);
     case PRESET_CLUSTER_CTARANK: return block->rank;
     case PRESET_CLUSTER_NCTARANK: return cluster->block_count;
+    case PRESET_RESERVED_SHARED: return shared_address(block, 0);
     case PRESET_DYNAMIC_SMEM_SIZE: return launch->dynamic_shared_bytes;
     case PRESET_TOTAL_SMEM_SIZE: return cluster->shared_end - SHARED_START;
     }
@@ -111,6 +112,9 @@ static Status set_up(Cluster *cluster) {
     cluster->arrived = cluster->idle_rounds = cluster->repeats = 0;
     cluster->arriving = cluster->completed = NULL;
     cluster->polls_global = false;
+    cluster->suspicion = NULL;
+    cluster->found_race = false;
+    cluster->in_flight = NULL;
     cluster->warps = NEW(&cluster->pool, Warp, cluster->warp_count);
     for (uint32_t rank = 0; rank < cluster->block_count; rank++)
         start_block(cluster, rank);
@@ -206,5 +210,15 @@ Status start_cluster(Cluster *cluster, uint64_t index) {
 }
 
 Status continue_cluster(Cluster *cluster) {
-    return within_boundary(cluster, run_slice);
+    Status status = within_boundary(cluster, run_slice);
+    if (!cluster->suspicion)
+        return status;
+    if (status == RUNNING || status == STARVED)
+        within_boundary(cluster, run_slice);
+    if (!cluster->found_race) {
+        text_clear(&cluster->report);
+        text_add(&cluster->report, "%s", cluster->suspicion);
+        cluster->result = CUDA_ERROR_LAUNCH_FAILED;
+    }
+    return FAULTED;
 }

@@ -127,6 +127,9 @@ struct Cluster {
     jmp_buf escape;
     CUresult result;
     Text report;
+    // A report of uninitialised memory waits a while, in case a race turns up that explains it.
+    const char *suspicion;
+    bool found_race;
     Counts *counts;
 
     uint64_t index;
@@ -144,6 +147,7 @@ struct Cluster {
     bool polls_global;          // in those rounds
     uint64_t fingerprint;       // of the registers, taken now and then in those rounds
     uint32_t repeats;           // how often running it has come out the same
+    struct InFlight *in_flight; // NULL until the checks see an asynchronous copy
     struct ClusterOrder *order; // NULL with checks off
 };
 
@@ -299,6 +303,7 @@ PRINTF_LIKE(4)
 void begin_report(Warp *warp, unsigned lane, const Instruction *in, const char *format, ...);
 PRINTF_LIKE(3) void add_note(Cluster *cluster, const Instruction *at, const char *format, ...);
 _Noreturn void end_report(Cluster *cluster, CUresult result);
+void hold_report(Cluster *cluster); // as the suspicion
 // Says where every thread is and what it waits for. The caller ends the report.
 PRINTF_LIKE(2) void report_standstill(Cluster *cluster, const char *format, ...);
 

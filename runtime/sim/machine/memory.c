@@ -69,7 +69,8 @@ static Place in_shared(const Attempt *attempt, uint32_t address, bool any_block)
     if (any_block && rank < cluster->block_count)
         place.block = &cluster->blocks[rank];
     place.address = (uint64_t)((int64_t)(int32_t)address - (int64_t)shared_address(place.block, 0));
-    check_range(attempt, &place, SHARED_START, cluster->shared_end);
+    check_range(attempt, &place, cluster->kernel->uses_reserved_shared ? 0 : SHARED_START,
+                cluster->shared_end);
     if (!place.block->live_threads) {
         begin_bad_access(attempt, "late", &place);
         add_note(cluster, NULL, "that is in the block of rank %u, which has exited", rank);

@@ -54,6 +54,12 @@ void end_report(Cluster *cluster, CUresult result) {
     longjmp(cluster->escape, ESCAPE_ERROR);
 }
 
+void hold_report(Cluster *cluster) {
+    cluster->suspicion =
+        pool_string(&cluster->pool, text_string(&cluster->report), cluster->report.length);
+    text_clear(&cluster->report);
+}
+
 void fault(Warp *warp, unsigned lane, CUresult result, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

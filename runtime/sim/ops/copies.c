@@ -27,6 +27,7 @@ static void copy(Warp *warp, const Instruction *in, Lanes lanes) {
         if (filled) {
             Place from =
                 locate(warp, lane, GLOBAL, address_of(warp, 1, lane), filled, size, FOR_READING);
+            check_access(warp, lane, &from, filled, (Access){COPY_READ});
             memcpy(data, from.bytes, filled);
             add_traffic(&traffic, lane, &from, filled);
         }
@@ -120,7 +121,8 @@ static void bulk_load(Warp *warp, const Instruction *in, Lanes lanes) {
             Mbarrier *mbarrier = destinations[i].mbarrier;
             Place to = locate(warp, lane, SHARED_CLUSTER, destinations[i].address, size,
                               BULK_ALIGNMENT, FOR_WRITING);
-            check_access(warp, lane, &from, size, (Access){TMA_READ, .mbarrier = mbarrier});
+            if (count == 1) // a multicast is complete in each block separately
+                check_access(warp, lane, &from, size, (Access){TMA_READ, .mbarrier = mbarrier});
             require_defined_memory(warp, lane, &from, size);
             write_shared(warp, lane, &to, size, (Access){TMA_WRITE, from.bytes, mbarrier});
             deliver_bytes(warp, lane, mbarrier, size);
@@ -149,6 +151,7 @@ static void bulk_store(Warp *warp, const Instruction *in, Lanes lanes) {
                             FOR_READING);
         check_access(warp, lane, &from, size, (Access){BULK_READ});
         require_defined_memory(warp, lane, &from, size);
+        check_access(warp, lane, &to, size, (Access){BULK_WRITE});
         write_global(warp, &to, from.bytes, size, in->types[0], in->types[0] == F32);
         count_sector_run(warp, to.address, size);
     }
@@ -169,9 +172,11 @@ static void store_async(Warp *warp, const Instruction *in, Lanes lanes) {
 }
 
 #define TO_GLOBAL "global shared::cta bulk_group" CACHE_HINT
-#define BULK_REDUCTION(words)                                                      \
+// clang-format off
+#define BULK_REDUCTION(words) \
     {"cp.reduce.async.bulk", TO_GLOBAL " " words, "mx mx su" CACHE_POLICY, 90, 80, \
      .execute = bulk_store}
+// clang-format on
 
 const Form copy_forms[] = {
     {"cp.async", "ca|cg " OWN_SHARED " global" CACHE_HINT L2_PREFETCH, "mx mx iu sx?" CACHE_POLICY,

@@ -148,9 +148,11 @@ static void transpose(Warp *warp, const Instruction *in, Lanes lanes) {
 }
 
 #define FRAGMENTS "dx* sx* sx* sx*"
-#define MMA(words, target, version)                                     \
-    {"mma",   "sync aligned row col " words, FRAGMENTS,         target, \
-     version, .execute = multiply,           PURE | WHOLE_WARP, validate_fragments}
+// clang-format off
+#define MMA(words, target, version) \
+    {"mma", "sync aligned row col " words, FRAGMENTS, target, version, \
+     .execute = multiply, PURE | WHOLE_WARP, validate_fragments}
+// clang-format on
 #define HALVES " f16|f32 f16 f16 f16|f32"
 #define BYTES " satfinite? s32 u8|s8 u8|s8 s32"
 #define NIBBLES " satfinite? s32 u4|s4 u4|s4 s32"

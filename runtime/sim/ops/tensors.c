@@ -100,13 +100,17 @@ static Place chunk_of(const Box *box, const Place *start, uint32_t offset) {
     return (Place){start->block->shared + address, SHARED, start->block, address};
 }
 
-static void fetch_row(const Box *box, uint32_t row_index, uint8_t *bytes) {
+// `tracker` is the mbarrier whose phase shows the read to be over, if just one does.
+static void fetch_row(const Box *box, uint32_t row_index, uint8_t *bytes, Mbarrier *tracker) {
     const TensorMap *map = &box->map;
     unsigned width = bytes_of(map->type);
     Inside inside = inside_of_row(box, row_index, FOR_READING);
     for (uint32_t offset = 0; inside.size < box->row_bytes && offset < box->row_bytes;
          offset += width)
         write_bytes(bytes + offset, map->nan_fill ? sign_bit(map->type) - 1 : 0, width);
+    if (tracker)
+        check_access(box->warp, box->lane, &inside.place, inside.size,
+                     (Access){TMA_READ, .mbarrier = tracker});
     if (inside.size)
         memcpy(bytes + inside.start, inside.place.bytes, inside.size);
     for (uint32_t offset = 0; map->type == TF32 && offset < box->row_bytes; offset += width) {
@@ -127,7 +131,7 @@ static void load_box(Warp *warp, const Instruction *in, Lanes lanes) {
             starts[i] = place_of_box(&box, SHARED_CLUSTER, destinations[i].address, FOR_WRITING);
         for (uint32_t row_index = 0; row_index < box.row_count; row_index++) {
             uint8_t bytes[MAX_ROW_BYTES];
-            fetch_row(&box, row_index, bytes);
+            fetch_row(&box, row_index, bytes, count == 1 ? destinations[0].mbarrier : NULL);
             for (unsigned i = 0; i < count; i++) {
                 for (uint32_t offset = 0; offset < box.row_bytes; offset += CHUNK_BYTES) {
                     Place chunk = chunk_of(&box, &starts[i], row_index * box.row_bytes + offset);
@@ -155,6 +159,7 @@ static bool can_reduce(const Instruction *in, Type type) {
 static void store_row(const Box *box, const Place *start, uint32_t row_index, Type type) {
     Warp *warp = box->warp;
     Inside inside = inside_of_row(box, row_index, FOR_WRITING);
+    check_access(warp, box->lane, &inside.place, inside.size, (Access){BULK_WRITE});
     for (uint32_t offset = 0; offset < inside.size; offset += CHUNK_BYTES) {
         Place chunk = chunk_of(box, start, row_index * box->row_bytes + offset), to = inside.place;
         uint64_t size = smaller(CHUNK_BYTES, inside.size - offset);

@@ -32,6 +32,7 @@ static void shuffle(Warp *warp, const Instruction *in, Lanes lanes) {
         values[lane] = members_of(warp, lane, lanes) & lane_bit(from) ? (uint32_t)row(warp, 2)[from]
                                                                       : UINT32_MAX;
     }
+    pool_knowledge(warp, lanes);
     store_results(warp, 0, lanes, values);
     store_results(warp, 1, lanes, in_range);
 }

@@ -223,15 +223,11 @@ static const char *validate_register_limit(const Kernel *kernel, const Instructi
 }
 
 #define TOGETHER (WHOLE_WARP | WGMMA)
-#define PRODUCT_OF(types, rest)   \
-    {"wgmma.mma_async",           \
-     "sync aligned shape " types, \
-     "bx* vx* sq sp" rest,        \
-     90,                          \
-     80,                          \
-     .execute = multiply,         \
-     TOGETHER,                    \
-     validate_multiply}
+// clang-format off
+#define PRODUCT_OF(types, rest) \
+    {"wgmma.mma_async", "sync aligned shape " types, "bx* vx* sq sp" rest, 90, 80, \
+     .execute = multiply, TOGETHER, validate_multiply}
+// clang-format on
 
 const Form wgmma_forms[] = {
     PRODUCT_OF("f16|f32 f16 f16", " in in in in?"),

@@ -107,21 +107,17 @@ static const char *validate_product(const Kernel *kernel, const Instruction *in)
 
 #define K16 "m16n16k16|m8n32k16|m32n8k16 "
 #define IN_MEMORY "sync aligned row|col global|" OWN_SHARED "? "
-#define LOAD(words, target)                                     \
-    {"wmma.load", IN_MEMORY words,        "dx* mx su?", target, \
-     63,          .execute = move_matrix, WHOLE_WARP,   validate_move}
-#define STORE(words, target)                                     \
-    {"wmma.store", IN_MEMORY "d " words,   "mx vx* su?", target, \
-     63,           .execute = move_matrix, WHOLE_WARP,   validate_move}
-#define PRODUCT_OF(words, target)           \
-    {"wmma.mma",                            \
-     "sync aligned row|col row|col " words, \
-     "dx* sx* sx* sx*",                     \
-     target,                                \
-     63,                                    \
-     .execute = multiply,                   \
-     PURE | WHOLE_WARP,                     \
-     validate_product}
+// clang-format off
+#define LOAD(words, target) \
+    {"wmma.load", IN_MEMORY words, "dx* mx su?", target, 63, \
+     .execute = move_matrix, WHOLE_WARP, validate_move}
+#define STORE(words, target) \
+    {"wmma.store", IN_MEMORY "d " words, "mx vx* su?", target, 63, \
+     .execute = move_matrix, WHOLE_WARP, validate_move}
+#define PRODUCT_OF(words, target) \
+    {"wmma.mma", "sync aligned row|col row|col " words, "dx* sx* sx* sx*", target, 63, \
+     .execute = multiply, PURE | WHOLE_WARP, validate_product}
+// clang-format on
 
 const Form wmma_forms[] = {
     LOAD("a|b " K16 "f16|s8|u8", 70),

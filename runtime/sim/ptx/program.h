@@ -128,6 +128,7 @@ static inline double limited(const Instruction *in, double value) {
     X(NSMID, "%nsmid") X(LANEMASK_EQ, "%lanemask_eq") X(LANEMASK_LT, "%lanemask_lt") \
     X(LANEMASK_LE, "%lanemask_le") X(LANEMASK_GT, "%lanemask_gt") X(LANEMASK_GE, "%lanemask_ge") \
     X(CLUSTER_CTARANK, "%cluster_ctarank") X(CLUSTER_NCTARANK, "%cluster_nctarank") \
+    X(RESERVED_SHARED, "%reserved_smem_offset_1") \
     X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size") X(TOTAL_SMEM_SIZE, "%total_smem_size")
 // clang-format on
 
@@ -169,7 +170,8 @@ typedef struct {
     uint32_t required_block[3], largest_block[3], required_cluster[3];
     uint32_t resident_blocks, register_limit, largest_cluster;
     bool needs_cluster;
-    bool needs_warpgroups; // it has a wgmma or a setmaxnreg
+    bool uses_reserved_shared; // cooperative groups keep their scratch below SHARED_START
+    bool needs_warpgroups;     // it has a wgmma or a setmaxnreg
 } Kernel;
 
 typedef struct {

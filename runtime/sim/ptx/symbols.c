@@ -157,9 +157,12 @@ uint32_t special_slot(Parser *p, const Token *name) {
                 return preset_slot(p, vectors[i].kind, axis);
         expected(p, ".x, .y or .z");
     }
-    for (size_t i = 0; i < COUNT_OF(scalars); i++)
-        if (token_is(name, scalars[i].name))
-            return preset_slot(p, scalars[i].kind, 0);
+    for (size_t i = 0; i < COUNT_OF(scalars); i++) {
+        if (!token_is(name, scalars[i].name))
+            continue;
+        p->kernel->uses_reserved_shared |= scalars[i].kind == PRESET_RESERVED_SHARED;
+        return preset_slot(p, scalars[i].kind, 0);
+    }
     if (token_is(name, "%clock") || token_is(name, "%clock64") || token_is(name, "%globaltimer")) {
         if (!p->kernel->clock_slot)
             p->kernel->clock_slot = new_slot(p, NO_TYPE);

@@ -51,6 +51,13 @@ def test_votes_and_reductions():
         assert_array_equal(out[:, lane], np.array(expected).astype(np.int32))
 
 
+def test_tiles_of_several_warps():
+    data = integers(128, 1000)
+    expected = data.reshape(2, 64).sum(1).repeat(64)
+    run("sum_tiles", data, block=128)
+    assert_array_equal(data, expected)
+
+
 def test_integer_atomics():
     values, tickets = integers(1024), np.zeros(1024, np.int32)
     out, wide = np.zeros(18, np.int32), np.zeros(2, np.int64)

@@ -1,6 +1,7 @@
 // Plain CUDA kernels in which threads work together, and the rest of the language.
 #include <cassert>
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cstdio>
 #include <cuda/atomic>
 #include <cuda/barrier>
@@ -37,6 +38,12 @@ KERNEL votes(const int *in, int (*out)[32]) {
     out[7][t] = __reduce_xor_sync(half, unsigned(x));
     out[8][t] = __syncthreads_count(x > 0) + 100 * __syncthreads_and(x < 3) +
                 1000 * __syncthreads_or(x == 3);
+}
+
+// Tiles of two warps meet in the reserved part of shared memory.
+KERNEL sum_tiles(int *data) {
+    auto tile = groups::tiled_partition<64>(groups::this_thread_block());
+    data[threadIdx.x] = groups::reduce(tile, data[threadIdx.x], groups::plus<int>());
 }
 
 KERNEL integer_atomics(const int *in, int *out, unsigned long long *wide, int *tickets) {
