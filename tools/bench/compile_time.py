@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import machine
+from harness import machine, sass
 
 HERE = Path(__file__).resolve().parent
 CUTEC = machine.BUILD / "bin" / "cutec"
@@ -96,15 +96,23 @@ def triton(rounds: int) -> None:
         row(example, *costs, ratio(*costs))
 
 
+def main_loop(ptx: str) -> str:
+    code = sass.disassemble(sass.assemble(Path(ptx).read_text(), "sm_80"))
+    loop = sass.shortest_loop(code, "HMMA")
+    return f"{len(loop)} for {sass.count(loop, 'HMMA')} HMMA"
+
+
 def nvcc(rounds: int) -> None:
-    flags = ["-ptx", "-std=c++17", "--expt-relaxed-constexpr", "-DNDEBUG", "-w", "-o", "out.ptx"]
+    flags = ["-ptx", "-std=c++17", "--expt-relaxed-constexpr", "-DNDEBUG", "-w"]
     flags += [f"-I{machine.cutlass_include()}"]
     heading("To PTX", "cutec, ms", "nvcc with CuTe, ms", "Times faster", "Peak MB, each")
     for name, (example, arch) in CUTE_PEERS.items():
-        compiler = program("nvcc", HERE / f"{name}.cu", f"-arch={arch}", *flags)
+        compiler = program("nvcc", HERE / f"{name}.cu", f"-arch={arch}", *flags, "-o", name)
         ours, theirs = medians([cutec(example), compiler], (rounds + 3) // 4)
         peaks = f"{ours.megabytes:.0f} and {theirs.megabytes:,.0f}"
         row(example, ours, theirs, ratio(ours, theirs), peaks)
+    cutec("gemm_sm80")()
+    print(f"\nSASS in gemm_sm80's loop: {main_loop('out.ptx')}; CuTe's, {main_loop('gemm_sm80')}")
 
 
 def dsl(rounds: int) -> None:
@@ -119,7 +127,11 @@ def dsl(rounds: int) -> None:
 
 
 TABLES = {table.__name__: table for table in (examples, triton, nvcc, dsl)}
-NEEDS = {"triton": ["triton"], "nvcc": ["nvcc", "cutlass"], "dsl": ["cutlass-dsl", "ptxas"]}
+NEEDS = {
+    "triton": ["triton"],
+    "nvcc": ["nvcc", "cutlass", "cuobjdump"],
+    "dsl": ["cutlass-dsl", "ptxas"],
+}
 
 
 def main() -> None:
