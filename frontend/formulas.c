@@ -52,6 +52,11 @@ Sym variable_for(Evaluator *ev, const Reg *reg, const char *name) {
     if (!reg->id)
         fail(ev->ctx, "%s does not fit an int", constant_string(ev->ctx, reg->type, reg->bits));
     Range range = type_range(reg->type);
+    if (reg->type ==
+        TYPE(U64)) { // it saturates, or an index past 2^63 would pass for a negative one
+        const Reg *inputs[] = {reg, constant_new(ev->ctx, reg->type, INT64_MAX)};
+        reg = build_compute(builder(ev), COMPUTE_MIN, reg->type, 2, inputs);
+    }
     name = format(ev->ctx, "%s.%d", name, reg->id);
     Sym variable = sym_variable(ev->alg, name, sym_static(range.low), sym_static(range.high), NULL);
     build_value(builder(ev), (Op){OP_TO_INT, .variable = variable}, 1, &reg);

@@ -25,8 +25,6 @@ fn first_factor(n) {
 }
 fn ordered(a, b) { if a < b { return (low = a, high = b); } return (low = b, high = a); }
 fn log2(n) { var bits = 0; while 1 << bits < n { bits += 1; } return bits; }
-const LATE = log2(EARLY) * 2;
-const EARLY = 1000;
 """
 
 # Statements that end by returning a number, with what it must be in each thread.
@@ -95,7 +93,9 @@ def results():
         grid(1) block(128) {{
         let t = thread_idx;
         {calls}
-    }}"""
+    }}
+    const LATE = log2(LATER) * 2; // first needed where facts about t are in force
+    const LATER = 1000;"""
     return dict(zip(CASES, run_kernel(FUNCTIONS + cases + kernel, X=x)["Y"], strict=True))
 
 

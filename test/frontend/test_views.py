@@ -82,6 +82,21 @@ def test_out_of_bounds_writes_are_dropped():
     np.testing.assert_array_equal(outcome["Y"], expected)
 
 
+@pytest.mark.parametrize("kind", ["i8", "u8", "i32", "u32", "i64", "u64"])
+def test_extreme_indices_are_out_of_bounds(kind):
+    limits = np.iinfo(f"{kind[0]}{int(kind[1:]) // 8}")
+    indices = np.array([3, limits.max, limits.max // 2 + 1, limits.min or 9], limits.dtype)
+    outcome = run_kernel(
+        f"""kernel k(I: {kind}[4:1], X: i32[N:1], Y: mut i32[(2,4):(4,1)]) grid(1) block(32) {{
+            if thread_idx < 4 {{ Y(0,thread_idx) = X(I(thread_idx)); }}
+            copy(X(load(I)), Y(1,_));
+        }}""",
+        I=indices,
+        X=X[0],
+    )
+    assert outcome["Y"].tolist() == [[4, 0, 0, 0]] * 2
+
+
 def test_a_ragged_divide_of_shared_memory_is_guarded():
     outcome = run_kernel(
         """kernel k(Y: mut i32[(2,16):(16,1)]) grid(1) block(32) {
