@@ -10,19 +10,43 @@ from harness.kernels import ProgramError, compile_kernel
 
 ORDERING = re.compile(r"bar\b|barrier|membar|.*(wait|fence)")
 
-# What a kernel can do without: the instruction, the source line that it comes from, and why.
-SURVIVORS = [
-    (
-        r"fence.(mbarrier_init|proxy.async)",
-        r"pipeline\(",
-        "CUTLASS and Triton order an mbarrier's initialisation with a barrier alone",
+# What a kernel can do without. Each reason has patterns for examples, instructions and source lines.
+SURVIVORS = {
+    "CUTLASS and Triton order an mbarrier's initialisation with a barrier alone": (
+        "", "fence", r"pipeline\(",
     ),
-    (
-        r"bar.warp.sync",
-        r"release\(|publish\(",
-        "only TMA and wgmma touch these stages, so it only keeps the warp's threads in step",
+    "only TMA and wgmma touch these stages, so it only keeps a warp's threads in step": (
+        "", "bar.warp", r"release\(|publish\(",
     ),
-]
+    "it drains copies past the last tile, whose stages nothing touches again": (
+        "attention|split_k|int4", "cp.async.wait_group 0", r"^wait_copies\(0\)",
+    ),
+    "this reduction is wanted only for its layout, so nothing reads what it stores": (
+        "softmax_long|paged", "bar.sync", r"full_like\(reduce|online_softmax.start",
+    ),
+    "it guards the scratch of the ragged last tile, which has no successor": (
+        "softmax_long", "bar.sync", r"reduce_sum",
+    ),
+    "each warp overwrites only its own rows of Q; it is for a loop that never runs": (
+        "attention_sm80", "bar.sync", r"^sync\(\)",
+    ),
+    "each declaration ends with a barrier, and any later one serves for all": (
+        "attention_sm90", "bar.sync", r"pipeline\(|barrier\(",
+    ),
+    "the first turn of a pipeline finds its stage free": (
+        "attention_sm90", "mbarrier", r"acquire\(queries",
+    ),
+    "two fences have no write to these registers between them, so either serves": (
+        "attention_sm90", "wgmma.fence", r"gemm_async",
+    ),
+    "it only takes up the other warpgroup's last arrival": (
+        "attention_sm90", "bar.sync", r"wait\(go, 0\)",
+    ),
+}  # fmt: skip
+
+
+def is_listed(*facts):
+    return any(all(map(re.search, patterns, facts)) for patterns in SURVIVORS.values())
 
 
 def shared_memory_is_done_with(text, start):
@@ -79,12 +103,12 @@ def test_each_deletion_is_reported(name, monkeypatch):
         instruction = match["opcode"] + (match["operands"] or "")
         if report(example, deleted(text, match)):
             reported.add((match["opcode"], line))
-        elif shared_memory_is_done_with(text, match.end()):
+        elif shared_memory_is_done_with(text, match.end()) or is_listed(name, instruction, line):
             continue
-        elif not report(example, replaced(text, match, "trap;")):
+        elif report(example, replaced(text, match, "trap;")):
+            unexplained.append(f"{instruction}, from {line}")
+        else:
             unreached.add((match["opcode"], line))
-        elif not any(re.match(i, instruction) and re.search(s, line) for i, s, _ in SURVIVORS):
-            unexplained.append((instruction, line))
-    assert not unexplained, "deleting these changes nothing: mend the kernel, or add to SURVIVORS"
+    assert not unexplained, "\n".join(["mend the kernel, or add these to SURVIVORS:", *unexplained])
     # The compiler may repeat an instruction on a path that these sizes do not take.
     assert unreached <= reported, "the example's sizes never reach these"

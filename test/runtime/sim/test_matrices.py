@@ -72,6 +72,13 @@ def test_cp_async():
     assert_array_equal(out, data[::-1])
 
 
+def test_conversion_of_nibbles():
+    values, packed = operand("s4", (32, 8), 0)
+    out = np.zeros(values.shape, np.float16)
+    assert run_cuda("cute_warp", "widen_nibbles", packed, out).totals["instructions.lop3"]
+    assert_array_equal(out, values)
+
+
 def test_wgmma():
     for kernel in kernels_of("cute_hopper", "wgmma_", 17):
         m, n, k = map(int, kernel.split("_")[1].split("x"))

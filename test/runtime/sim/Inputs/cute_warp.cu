@@ -1,6 +1,8 @@
 // CuTe's warp-level atoms, each placed by CuTe's own layouts.
 #include "fragments.cuh"
 
+#include <cutlass/numeric_conversion.h>
+
 using namespace cute;
 
 // c += a b^T.
@@ -89,4 +91,11 @@ extern "C" __global__ void reverse_words(const uint32_t *in, uint32_t *out) {
     cp_async_wait<0>();
     __syncwarp();
     out[threadIdx.x] = staged[31 - threadIdx.x];
+}
+
+// CUTLASS converts four-bit integers with lop3.
+using Widen = cutlass::NumericArrayConverter<half_t, int4b_t, 8>;
+
+extern "C" __global__ void widen_nibbles(const Widen::source_type *in, Widen::result_type *out) {
+    out[threadIdx.x] = Widen::convert(in[threadIdx.x]);
 }
