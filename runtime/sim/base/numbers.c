@@ -133,7 +133,7 @@ uint64_t encode_any_float(double value, Type type, Rounding rounding, bool finit
         bool inward = !isinf(value) && !rounds_away(rounding, negative, 0, 2, 1);
         magnitude = finite || inward ? overflow - 1 : overflow;
     }
-    return ((uint64_t)negative << width | magnitude) << padding;
+    return (negative ? sign_bit(type) : 0) | magnitude << padding;
 }
 
 uint64_t flush_subnormal(uint64_t bits, Type type) {

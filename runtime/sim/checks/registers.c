@@ -143,10 +143,12 @@ static bool writes(const Operand *operand) {
     return operand->role == 'd' || operand->role == 'b';
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `operand` and `slot`
 #define FOR_SLOTS(operand, slot, in)                                                              \
     for (const Operand *operand = (in)->operands; operand < (in)->operands + (in)->operand_count; \
          operand++)                                                                               \
         for (const uint32_t *slot = operand->slots; slot < operand->slots + operand->count; slot++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct {
     uint32_t slot;

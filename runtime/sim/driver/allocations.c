@@ -30,7 +30,7 @@ CUresult allocate(Allocation **allocation, uint64_t size, const void *owner) {
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
                          : MAP_FAILED;
     if (bytes == MAP_FAILED)
-        return refuse(CUDA_ERROR_OUT_OF_MEMORY, "the simulator cannot allocate %llu bytes",
+        return REFUSE(CUDA_ERROR_OUT_OF_MEMORY, "the simulator cannot allocate %llu bytes",
                       (unsigned long long)size);
     allocated_bytes += size;
     highest_window = (unsigned)larger(highest_window, window);
@@ -79,7 +79,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr a
     ENTER(NEEDS_CONTEXT);
     const Allocation *found = allocation_holding(allocations, address, 1);
     if (!found)
-        return refuse(CUDA_ERROR_NOT_FOUND, "no allocation holds 0x%llx", address);
+        return REFUSE(CUDA_ERROR_NOT_FOUND, "no allocation holds 0x%llx", address);
     if (base)
         *base = found->address;
     if (bytes)
@@ -92,7 +92,7 @@ static uint8_t *host_bytes(CUdeviceptr address, size_t size) {
     const Allocation *found = allocation_holding(allocations, address, size);
     if (found)
         return found->bytes + (address - found->address);
-    refuse(CUDA_ERROR_INVALID_VALUE, "no allocation holds all %zu bytes at 0x%llx", size, address);
+    explain("no allocation holds all %zu bytes at 0x%llx", size, address);
     return NULL;
 }
 

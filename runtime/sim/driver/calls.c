@@ -26,19 +26,18 @@ Caller *caller(void) {
     return &this_caller;
 }
 
-CUresult refuse(CUresult result, const char *format, ...) {
+void explain(const char *format, ...) {
     text_clear(&caller()->error);
     va_list arguments;
     va_start(arguments, format);
     text_add_list(&caller()->error, format, arguments);
     va_end(arguments);
-    return result;
 }
 
 CUresult begin_call(Needs needs) {
     pthread_mutex_lock(&lock);
     if (needs != NEEDS_NOTHING && !is_initialised)
-        return refuse(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
+        return REFUSE(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
     return needs == NEEDS_CONTEXT ? check_context() : CUDA_SUCCESS;
 }
 

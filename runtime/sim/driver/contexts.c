@@ -10,7 +10,7 @@ static unsigned primary_retains;
 void *new_handle(HandleKind kind, size_t size, const void *owner) {
     Handle *handle = calloc(1, size);
     if (!handle) {
-        refuse(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+        explain("the host is out of memory");
         return NULL;
     }
     *handle = (Handle){handles, kind, owner};
@@ -29,7 +29,7 @@ CUresult check_handle(const void *handle, HandleKind kind) {
     static const char *const names[] = {"context", "module", "function", "stream", "event"};
     if (is_live(handle, kind))
         return CUDA_SUCCESS;
-    return refuse(kind == CONTEXT ? CUDA_ERROR_INVALID_CONTEXT : CUDA_ERROR_INVALID_HANDLE,
+    return REFUSE(kind == CONTEXT ? CUDA_ERROR_INVALID_CONTEXT : CUDA_ERROR_INVALID_HANDLE,
                   "this is not a live %s", names[kind]);
 }
 
@@ -67,11 +67,11 @@ CUcontext current_context(void) {
 CUresult check_context(void) {
     CUcontext context = current_context();
     if (!context)
-        return refuse(CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context");
+        return REFUSE(CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context");
     if (!is_live(context, CONTEXT))
-        return refuse(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the current context has been destroyed");
+        return REFUSE(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the current context has been destroyed");
     if (context->fault)
-        return refuse(
+        return REFUSE(
             context->fault,
             "an earlier kernel faulted, and the context cannot be used until it is reset");
     return CUDA_SUCCESS;
@@ -110,7 +110,7 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
 static CUresult push(CUcontext context) {
     Caller *thread = caller();
     if (thread->depth == COUNT_OF(thread->contexts))
-        return refuse(CUDA_ERROR_OUT_OF_MEMORY, "a thread's stack holds at most %u contexts",
+        return REFUSE(CUDA_ERROR_OUT_OF_MEMORY, "a thread's stack holds at most %u contexts",
                       thread->depth);
     thread->contexts[thread->depth++] = context;
     return CUDA_SUCCESS;
@@ -137,7 +137,7 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
     REQUIRE_POINTER(context);
     TRY(check_handle(context, CONTEXT));
     if (context == &primary)
-        return refuse(CUDA_ERROR_INVALID_CONTEXT, "the primary context is released, not destroyed");
+        return REFUSE(CUDA_ERROR_INVALID_CONTEXT, "the primary context is released, not destroyed");
     caller()->depth -= context == current_context();
     destroy_handle(&context->handle);
     return CUDA_SUCCESS;

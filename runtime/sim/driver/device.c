@@ -56,7 +56,7 @@ static const Option *option_named(const char *name) {
     for (size_t i = 0; name && i < COUNT_OF(option_table); i++)
         if (strcmp(option_table[i].name, name) == 0)
             return &option_table[i];
-    refuse(CUDA_ERROR_INVALID_VALUE, "the simulator has no option '%s'", name ? name : "");
+    explain("the simulator has no option '%s'", name ? name : "");
     return NULL;
 }
 
@@ -100,7 +100,7 @@ CUresult cuDriverGetVersion(int *version) {
 }
 
 CUresult check_device(CUdevice device) {
-    return device ? refuse(CUDA_ERROR_INVALID_DEVICE,
+    return device ? REFUSE(CUDA_ERROR_INVALID_DEVICE,
                            "there is no device %d: the simulator has one", device)
                   : CUDA_SUCCESS;
 }

@@ -25,8 +25,10 @@ typedef struct {
 } Caller;
 
 Caller *caller(void);
-// Leaves the message for cutesim_last_error, and returns `result`.
-PRINTF_LIKE(2) CUresult refuse(CUresult result, const char *format, ...);
+// Leaves the message for cutesim_last_error.
+PRINTF_LIKE(1) void explain(const char *format, ...);
+
+#define REFUSE(result, ...) (explain(__VA_ARGS__), result)
 
 typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } Needs;
 
@@ -48,7 +50,7 @@ void end_call(const CUresult *unused);
 #define REQUIRE(condition, ...)                                   \
     do {                                                          \
         if (!(condition))                                         \
-            return refuse(CUDA_ERROR_INVALID_VALUE, __VA_ARGS__); \
+            return REFUSE(CUDA_ERROR_INVALID_VALUE, __VA_ARGS__); \
     } while (0)
 #define REQUIRE_POINTER(pointer) REQUIRE(pointer, "%s: %s is null", __func__, #pointer)
 

@@ -21,15 +21,15 @@ void cutesim_interrupt(void) {
 // Registers are left out, since only ptxas knows how many a kernel needs.
 static uint32_t resident_blocks(const Kernel *kernel, uint64_t threads, uint64_t dynamic_shared) {
     const Model *model = device_model();
-    if (threads > largest_block(kernel) ||
+    if (!threads || threads > largest_block(kernel) ||
         dynamic_shared > model->shared_per_block - kernel->shared_bytes)
         return 0;
     uint64_t reserved = model->shared_per_sm - model->shared_per_block;
     uint64_t shared =
         round_up(larger(kernel->shared_bytes + dynamic_shared + reserved, 1), SHARED_GRAIN);
-    return (uint32_t)smaller(model->blocks_per_sm,
-                             smaller(model->threads_per_sm / round_up(threads, WARP_SIZE),
-                                     model->shared_per_sm / shared));
+    return (uint32_t)smaller(model->blocks_per_sm, smaller(model->threads_per_sm / WARP_SIZE /
+                                                               ((threads - 1) / WARP_SIZE + 1),
+                                                           model->shared_per_sm / shared));
 }
 
 // What ptxas gives each thread of a kernel that uses setmaxnreg: all that its bounds allow.
@@ -76,16 +76,16 @@ static CUresult check_cluster(const Launch *launch, CUfunction function) {
         limit = 1;
     for (int axis = 0; axis < 3; axis++) {
         if (function->cluster[axis] && cluster[axis] != function->cluster[axis])
-            return refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+            return REFUSE(CUDA_ERROR_INVALID_CLUSTER_SIZE,
                           "the cluster's %c extent is %u, but the kernel requires %u", "xyz"[axis],
                           cluster[axis], function->cluster[axis]);
         if (!cluster[axis] || launch->grid[axis] % cluster[axis])
-            return refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+            return REFUSE(CUDA_ERROR_INVALID_CLUSTER_SIZE,
                           "the grid's %c extent, %u, is not a multiple of the cluster's, %u",
                           "xyz"[axis], launch->grid[axis], cluster[axis]);
     }
     if (volume(cluster) > limit)
-        return refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+        return REFUSE(CUDA_ERROR_INVALID_CLUSTER_SIZE,
                       "a cluster of (%u,%u,%u) has more than %u blocks", cluster[0], cluster[1],
                       cluster[2], (unsigned)limit);
     return CUDA_SUCCESS;
@@ -108,12 +108,12 @@ static CUresult choose_cluster(Launch *launch, const CUlaunchConfig *config, CUf
         case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
         case CU_LAUNCH_ATTRIBUTE_PRIORITY: break;
         default:
-            return refuse(CUDA_ERROR_NOT_SUPPORTED, "the simulator has no launch attribute %d",
+            return REFUSE(CUDA_ERROR_NOT_SUPPORTED, "the simulator has no launch attribute %d",
                           (int)attribute->id);
         }
     }
     if (function->kernel->needs_cluster && !chosen)
-        return refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "%s must be launched with a cluster size",
+        return REFUSE(CUDA_ERROR_INVALID_CLUSTER_SIZE, "%s must be launched with a cluster size",
                       function->kernel->name);
     return check_cluster(launch, function);
 }
@@ -130,7 +130,7 @@ static CUresult plan_launch(Launch *launch, const CUlaunchConfig *config, CUfunc
     TRY(check_handle(function, FUNCTION));
     TRY(check_stream(config->hStream));
     if (((const Handle *)function->handle.owner)->owner != current_context())
-        return refuse(CUDA_ERROR_INVALID_HANDLE, "%s was loaded in another context",
+        return REFUSE(CUDA_ERROR_INVALID_HANDLE, "%s was loaded in another context",
                       function->kernel->name);
     *launch = (Launch){
         .kernel = function->kernel,
@@ -151,7 +151,7 @@ static CUresult plan_launch(Launch *launch, const CUlaunchConfig *config, CUfunc
     uint64_t blocks =
         (uint64_t)launch->sm_count *
         resident_blocks(launch->kernel, volume(launch->block), launch->dynamic_shared_bytes);
-    launch->resident_clusters = (uint32_t)larger(1, blocks / volume(launch->cluster));
+    launch->resident_clusters = (uint32_t)larger(1, blocks / larger(1, volume(launch->cluster)));
     return CUDA_SUCCESS;
 }
 
@@ -164,7 +164,7 @@ static CUresult copy_packed_arguments(const Launch *launch, void **extra) {
         else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE)
             size = extra[1];
         else
-            return refuse(CUDA_ERROR_INVALID_VALUE, "the extra list has an unknown key");
+            return REFUSE(CUDA_ERROR_INVALID_VALUE, "the extra list has an unknown key");
     }
     uint32_t needed = launch->kernel->parameter_bytes;
     REQUIRE(!needed || (buffer && size && *size >= needed),
@@ -189,7 +189,7 @@ static CUresult copy_arguments(const Launch *launch, void **arguments, void **ex
 
 static CUresult run(Launch launch, void **arguments, void **extra) {
     if (!launch.parameters || !launch.counts)
-        return refuse(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+        return REFUSE(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
     TRY(copy_arguments(&launch, arguments, extra));
     Text report = {0};
     launch.report = &report;
@@ -197,7 +197,7 @@ static CUresult run(Launch launch, void **arguments, void **extra) {
     CUresult fault = current_context()->fault = run_launch(&launch);
     record_counters(launch.kernel, launch.counts);
     if (fault)
-        refuse(fault, "%s", text_string(&report));
+        explain("%s", text_string(&report));
     text_free(&report);
     return fault;
 }

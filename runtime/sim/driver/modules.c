@@ -17,7 +17,7 @@ static uint64_t constant_bytes(const Program *program) {
 static CUresult place_globals(CUmodule module) {
     Global *globals = module->program.globals.items;
     if (constant_bytes(&module->program) > CONSTANT_LIMIT)
-        return refuse(CUDA_ERROR_INVALID_PTX, "the module has more than %d bytes of constants",
+        return REFUSE(CUDA_ERROR_INVALID_PTX, "the module has more than %d bytes of constants",
                       CONSTANT_LIMIT);
     for (uint32_t i = 0; i < module->program.globals.count; i++) {
         Global *global = &globals[i];
@@ -40,7 +40,7 @@ static CUresult make_functions(CUmodule module) {
     const Program *program = &module->program;
     module->functions = calloc(program->kernels.count + 1, sizeof(CUfunction));
     if (!module->functions)
-        return refuse(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+        return REFUSE(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
     for (uint32_t i = 0; i < program->kernels.count; i++) {
         CUfunction function = module->functions[i] = new_handle(FUNCTION, sizeof *function, module);
         if (!function)
@@ -55,18 +55,18 @@ static CUresult make_functions(CUmodule module) {
 
 static CUresult load(CUmodule module, const char *image) {
     if (strncmp(image, "\177ELF", 4) == 0 || strncmp(image, "\x50\xED\x55\xBA", 4) == 0)
-        return refuse(CUDA_ERROR_NO_BINARY_FOR_GPU,
+        return REFUSE(CUDA_ERROR_NO_BINARY_FOR_GPU,
                       "the simulator runs PTX, not a cubin or a fatbin");
     Program *program = &module->program;
     Text error = {0};
     CUresult result = parse_program(program, image, &error);
     if (result)
-        refuse(result, "%s", text_string(&error));
+        explain("%s", text_string(&error));
     text_free(&error);
     TRY(result);
     unsigned capability = device_model()->capability;
     if (program->target > capability || (program->specific && program->target != capability))
-        return refuse(CUDA_ERROR_INVALID_PTX,
+        return REFUSE(CUDA_ERROR_INVALID_PTX,
                       "the module is for sm_%u%s, which a device of capability %u.%u cannot run",
                       program->target, program->specific ? "a" : "", capability / 10,
                       capability % 10);
@@ -130,7 +130,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
             return CUDA_SUCCESS;
         }
     }
-    return refuse(CUDA_ERROR_NOT_FOUND, "the module has no kernel '%s'", name);
+    return REFUSE(CUDA_ERROR_NOT_FOUND, "the module has no kernel '%s'", name);
 }
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module,
@@ -148,7 +148,7 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule modu
             *bytes = global->size;
         return CUDA_SUCCESS;
     }
-    return refuse(CUDA_ERROR_NOT_FOUND, "the module has no variable '%s'", name);
+    return REFUSE(CUDA_ERROR_NOT_FOUND, "the module has no variable '%s'", name);
 }
 
 uint32_t largest_block(const Kernel *kernel) {
@@ -170,7 +170,7 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
         *value = (int)larger(kernel->local_bytes, LOCAL_START) - LOCAL_START;
         break;
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
-        return refuse(CUDA_ERROR_NOT_SUPPORTED, "the simulator does not allocate registers");
+        return REFUSE(CUDA_ERROR_NOT_SUPPORTED, "the simulator does not allocate registers");
     case CU_FUNC_ATTRIBUTE_PTX_VERSION: *value = (int)kernel->program->target; break;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION: *value = (int)settings.capability; break;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
@@ -187,7 +187,7 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
         *value = function->allows_large_clusters;
         break;
     default:
-        return refuse(CUDA_ERROR_INVALID_VALUE, "the simulator has no function attribute %d",
+        return REFUSE(CUDA_ERROR_INVALID_VALUE, "the simulator has no function attribute %d",
                       (int)attribute);
     }
     return CUDA_SUCCESS;
@@ -222,7 +222,7 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
         function->allows_large_clusters = value;
         break;
     default:
-        return refuse(CUDA_ERROR_INVALID_VALUE, "function attribute %d cannot be set",
+        return REFUSE(CUDA_ERROR_INVALID_VALUE, "function attribute %d cannot be set",
                       (int)attribute);
     }
     return CUDA_SUCCESS;

@@ -77,5 +77,5 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
     REQUIRE_POINTER(milliseconds);
     TRY(check_handle(start, EVENT));
     TRY(check_handle(end, EVENT));
-    return refuse(CUDA_ERROR_NOT_SUPPORTED, "the simulator does not predict time");
+    return REFUSE(CUDA_ERROR_NOT_SUPPORTED, "the simulator does not predict time");
 }

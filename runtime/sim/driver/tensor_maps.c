@@ -58,7 +58,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, uint
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
     ENTER(NEEDS_CONTEXT);
     if (device_model()->capability < 90)
-        return refuse(CUDA_ERROR_NOT_SUPPORTED, "tensor maps need a device of capability 9.0");
+        return REFUSE(CUDA_ERROR_NOT_SUPPORTED, "tensor maps need a device of capability 9.0");
     unsigned alignment = interleave == CU_TENSOR_MAP_INTERLEAVE_32B ? 32 : 16;
     REQUIRE(map && address && extents && (strides || rank == 1) && box && element_strides,
             "a pointer given for the tensor map is null");

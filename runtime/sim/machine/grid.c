@@ -116,6 +116,14 @@ static bool admit(Worker *worker) {
     return true;
 }
 
+static bool is_interrupted(const Grid *grid, Cluster *cluster) {
+    if (*grid->launch->interrupts == grid->interrupts)
+        return false;
+    report_standstill(cluster, "the kernel was interrupted");
+    cluster->result = CUDA_ERROR_LAUNCH_TIMEOUT;
+    return true;
+}
+
 // Gives each of the worker's clusters a slice. Returns whether all were starved.
 static bool run_pass(Worker *worker) {
     Grid *grid = worker->grid;
@@ -123,18 +131,13 @@ static bool run_pass(Worker *worker) {
     for (Resident **link = &worker->running; *link;) {
         Cluster *cluster = &(*link)->cluster;
         uint64_t progress = cluster->progress;
-        Status status = continue_cluster(cluster);
+        Status status = is_interrupted(grid, cluster) ? FAULTED : continue_cluster(cluster);
         if (cluster->progress != progress)
             grid->epoch++;
         starved &= status == STARVED;
         bool over = status == FINISHED || status == FAULTED;
-        if (!over && *grid->launch->interrupts != grid->interrupts) {
-            report_standstill(cluster, "the kernel was interrupted");
-            cluster->result = CUDA_ERROR_LAUNCH_TIMEOUT;
-        }
         uint64_t fault = grid->first_fault;
-        if (over || cluster->result || cluster->index > fault ||
-            (status == STARVED && fault != NEVER))
+        if (over || cluster->index > fault || (status == STARVED && fault != NEVER))
             retire(worker, link);
         else
             link = &(*link)->next;

@@ -24,9 +24,11 @@ static inline Lanes lane_bit(unsigned lane) {
     return (Lanes)1 << lane;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `lane`
 #define FOR_LANES(lane, lanes)                  \
     for (Lanes lane##_left = (lanes), lane = 0; \
          lane##_left && (lane = first_lane(lane##_left), true); lane##_left &= lane##_left - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 enum { BARRIER_COUNT = 16, WARPGROUP_WARPS = 4, GROUP_HISTORY = 64 };
 

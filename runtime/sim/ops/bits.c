@@ -143,9 +143,9 @@ static void move(Warp *warp, const Instruction *in, Lanes lanes) {
         uint64_t value = offset;
         for (unsigned i = 0; i < from->count; i++)
             value += ((element_row(warp, 1, i)[lane] ^ from->negated) & low_bits(from_bits))
-                     << i * from_bits;
+                     << i * from_bits % 64;
         for (unsigned i = 0; i < to->count; i++)
-            element_row(warp, 0, i)[lane] = value >> i * to_bits & low_bits(to_bits);
+            element_row(warp, 0, i)[lane] = value >> i * to_bits % 64 & low_bits(to_bits);
     }
 }
 

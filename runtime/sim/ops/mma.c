@@ -87,7 +87,7 @@ static void locate_rows(Warp *warp, unsigned operand, Purpose purpose, Place *ro
 }
 
 static void load_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
-    Place rows[WARP_SIZE];
+    Place rows[WARP_SIZE] = {0};
     locate_rows(warp, 1, FOR_READING, rows);
     bool transposed = has(in, MOD_TRANS);
     for (unsigned matrix = 0; matrix < in->vector; matrix++) {
@@ -114,7 +114,7 @@ static void load_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
 }
 
 static void store_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
-    Place rows[WARP_SIZE];
+    Place rows[WARP_SIZE] = {0};
     locate_rows(warp, 0, FOR_WRITING, rows);
     for (unsigned matrix = 0; matrix < in->vector; matrix++) {
         const Place *own = &rows[matrix * ROWS];

@@ -134,7 +134,9 @@ static void parse_address(Parser *p, const Instruction *in, Operand *operand, Sl
 }
 
 void add_branch(Parser *p, uint32_t *target, const Token *label) {
-    APPEND(&p->scratch, p->branches, ((Branch){target, p->scope, label}));
+    Branch branch = {.scope = p->scope, .label = label};
+    branch.target = target;
+    APPEND(&p->scratch, p->branches, branch);
 }
 
 static void parse_targets(Parser *p, Instruction *in) {

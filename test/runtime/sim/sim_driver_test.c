@@ -293,15 +293,23 @@ static void *keep_interrupting(void *flag) {
     return NULL;
 }
 
-TEST(an_endless_kernel_can_be_interrupted) {
+static void interrupt(const char *body, unsigned blocks) {
     pthread_t thread;
     atomic_int done = 0;
-    OK(load("sm_80", "", "again: bra again;"));
+    OK(load("sm_80", "", body));
     assert_int_equal(pthread_create(&thread, NULL, keep_interrupting, &done), 0);
-    CUresult result = run(8, 32, 0, 0);
+    CUresult result = run(blocks, 32, 0, 0);
     done = 1;
     pthread_join(thread, NULL);
     REFUSED(result, LAUNCH_TIMEOUT, "ptx:2: error: the kernel was interrupted");
+}
+
+TEST(an_endless_kernel_can_be_interrupted) {
+    interrupt("again: bra again;", 8);
+}
+
+TEST(a_huge_grid_of_short_blocks_can_be_interrupted) {
+    interrupt("", INT32_MAX);
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -321,6 +329,7 @@ int main(void) {
         CASE(arguments_may_come_in_one_buffer),
         CASE(each_rule_of_tensor_maps),
         CASE(an_endless_kernel_can_be_interrupted),
+        CASE(a_huge_grid_of_short_blocks_can_be_interrupted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

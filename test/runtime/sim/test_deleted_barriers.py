@@ -10,7 +10,7 @@ from harness.kernels import ProgramError, compile_kernel
 
 ORDERING = re.compile(r"bar\b|barrier|membar|.*(wait|fence)")
 
-# What a kernel can do without. Each reason has patterns for examples, instructions and source lines.
+# Why a kernel can do without some: patterns for the examples, instructions and source lines.
 SURVIVORS = {
     "CUTLASS and Triton order an mbarrier's initialisation with a barrier alone": (
         "", "fence", r"pipeline\(",
