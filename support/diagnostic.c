@@ -205,7 +205,8 @@ static bool blames_same_place(const Diagnostic *a, const Diagnostic *b) {
 }
 
 bool errors_add(Context *ctx, Errors *errors) {
-    for (const Diagnostic *added = &ctx->error; added; added = added->next) {
+    const Diagnostic latest = ctx->error;
+    for (const Diagnostic *added = &latest; added; added = added->next) {
         Diagnostic **end = &errors->first;
         while (*end && !blames_same_place(*end, added))
             end = &(*end)->next;
@@ -215,7 +216,7 @@ bool errors_add(Context *ctx, Errors *errors) {
         (*end)->next = NULL;
         errors->count++;
     }
-    return errors->count < ERROR_LIMIT && !ctx->error.is_limit;
+    return errors->count < ERROR_LIMIT && !latest.is_limit;
 }
 
 void errors_raise(Context *ctx, const Errors *errors) {

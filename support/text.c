@@ -1,6 +1,7 @@
 // A string builder that doubles its buffer in the arena.
 #include "support/text.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,6 +16,7 @@ static char *extend(Text *text, size_t length) {
         text->bytes = bytes;
         text->capacity = capacity;
     }
+    assert(text->bytes);
     text->length += length;
     return text->bytes + text->length - length;
 }

@@ -151,3 +151,13 @@ def test_fragments_broadcast_and_meet_tensors():
     f, rows, columns = outcome["X"], outcome["R"], outcome["C"].astype(np.float32)
     expected = np.where((f > columns) & (f < 0.5), f - rows, -columns)
     np.testing.assert_array_equal(outcome["Y"], expected)
+
+
+def test_a_mode_of_size_one_broadcasts_into_an_overhang():
+    outcome = run_kernel(
+        """kernel k(X: f32[(4,1):(1,1)], Y: mut f32[(4,1):(1,1)]) grid(1) block(32) {
+            let f = load(X, tv = ((4,2),2):((1@0,2@1),1@1));
+            copy(f + reduce_max(f, 1), Y);
+        }"""
+    )
+    np.testing.assert_array_equal(outcome["Y"], 2 * outcome["X"])
