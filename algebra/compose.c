@@ -235,7 +235,7 @@ static bool can_carry(Composition *job, Stride step) {
 // `extent` is that of a digit that may carry, and `reach` its largest sum.
 static void compare_all(Composition *job, Sym reach, Sym extent) {
     Algebra *alg = job->alg;
-    int64_t last[MAX_LAYOUT_LEAVES];
+    int64_t last[MAX_LAYOUT_LEAVES] = {0};
     int64_t steps[MAX_LAYOUT_LEAVES] = {0};
     bool is_static = !reach.rest && !extent.rest;
     for (int j = 0; j < job->pieces.count; j++) {

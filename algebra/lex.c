@@ -118,13 +118,13 @@ static Tree each_mode(Algebra *alg, Tree half, bool unpacks) {
     return finish_tuple(alg, tuple);
 }
 
-Tree lex_after(Algebra *alg, Tree layout, const void *data) {
-    const LexPlan *plan = data;
-    layout = mirror(alg, layout, plan->after);
-    if (!plan->unpacks_rest)
+Tree lex_after(Algebra *alg, Tree layout, const void *plan) {
+    const LexPlan *steps = plan;
+    layout = mirror(alg, layout, steps->after);
+    if (!steps->unpacks_rest)
         return layout;
     return tree_slice(alg, layout,
-                      tree_pair(alg, each_mode(alg, tree_mode(alg, layout, 0), plan->unpacks_tile),
+                      tree_pair(alg, each_mode(alg, tree_mode(alg, layout, 0), steps->unpacks_tile),
                                 each_mode(alg, tree_mode(alg, layout, 1), true)));
 }
 

@@ -49,7 +49,7 @@ static inline bool is_f2(Stride stride) {
     return stride.basis == &F2_MARK;
 }
 static inline bool is_coordinate(Stride stride) {
-    return stride.basis && !is_f2(stride);
+    return stride.basis != NULL && stride.basis != &F2_MARK;
 }
 static inline bool is_zero(Stride stride) {
     return !stride.basis && sym_is(stride.value, 0);

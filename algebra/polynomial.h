@@ -108,7 +108,7 @@ const Atom *only_atom(Sym a);
 // sym_estimate.c
 Estimate estimate(Algebra *alg, Sym a);
 Estimate estimate_term(Algebra *alg, Term term);
-int64_t congruence_divisor(Congruence congruence);
+int64_t congruence_divisor(Congruence known);
 // `a`, made static if it can have just one value.
 Sym settle(Algebra *alg, Sym a);
 Sym settled_atom(Algebra *alg, AtomKind kind, Sym first, Sym second);

@@ -43,7 +43,7 @@ void fail_for_want_of(Algebra *alg, const char *fact, const char *format, ...) {
 
 // Coordinates are in order of their last axis, as a compact layout would number them.
 static bool comes_before(Algebra *alg, const Modes *modes, Stride a, Stride b, const char **fact) {
-    if (is_coordinate(a) && is_coordinate(b)) {
+    if (a.basis && b.basis && !is_f2(a) && !is_f2(b)) {
         Tree x = a.basis;
         Tree y = b.basis;
         while (x->basis.next)

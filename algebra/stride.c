@@ -36,7 +36,7 @@ Stride add_strides(Algebra *alg, Stride a, Stride b) {
     if (is_f2(a) != is_f2(b) || is_coordinate(a) != is_coordinate(b))
         fail(alg->ctx, "cannot add %s and %s, which are strides of different kinds",
              stride_string(alg, a), stride_string(alg, b));
-    if (!a.basis)
+    if (!a.basis || !b.basis)
         return integer_stride(plus(alg, a.value, b.value));
     if (is_f2(a))
         return f2_stride(sym_xor(alg, a.value, b.value));
@@ -84,7 +84,7 @@ Stride scale_stride(Algebra *alg, Stride stride, Sym factor) {
 }
 
 bool equal_strides(Algebra *alg, Stride a, Stride b) {
-    if (!is_coordinate(a) || !is_coordinate(b))
+    if (!a.basis || !b.basis || is_f2(a) || is_f2(b))
         return a.basis == b.basis && known_equal(alg, a.value, b.value);
     return a.basis->basis.axis == b.basis->basis.axis &&
            equal_strides(alg, stride_of(a.basis->basis.scale), stride_of(b.basis->basis.scale)) &&

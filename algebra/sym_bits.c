@@ -48,7 +48,7 @@ static bool try_peel(Algebra *alg, Sym *a, const bool *is_outside, uint64_t fiel
 // and writes only the bits in `fields`.
 static Sym peel(Algebra *alg, Sym *a, uint64_t fields) {
     const uint64_t period = low_bits(bit_length(fields));
-    bool is_outside[a->rest->count];
+    bool is_outside[MAX_TERMS] = {0};
     for (int i = 0; i < a->rest->count; i++)
         is_outside[i] = !(estimate_term(alg, a->rest->terms[i]).bits & period);
     Sym outside = pick_terms(alg, *a, is_outside, true);
@@ -114,10 +114,8 @@ Sym sym_xor(Algebra *alg, Sym a, Sym b) {
 static bool simplify_logic(Algebra *alg, AtomKind kind, Sym a, Sym b, Sym *result) {
     const Atom *x = sym_as_atom(a);
     const Atom *y = sym_as_atom(b);
-    if (sym_same(a, b)) {
-        *result = a;
-    } else if (x && x->kind == kind &&
-               (sym_same(x->operands[0], b) || sym_same(x->operands[1], b))) {
+    if (sym_same(a, b) ||
+        (x && x->kind == kind && (sym_same(x->operands[0], b) || sym_same(x->operands[1], b)))) {
         *result = a;
     } else if (y && y->kind == kind &&
                (sym_same(y->operands[0], a) || sym_same(y->operands[1], a))) {

@@ -91,7 +91,7 @@ PROPERTY(permutations, 500) {
     assert_int_equal(members, size_of(layout));
     assert_int_equal(fixed, tree_rank(fixed_points(alg, layout)));
 
-    int64_t images[216];
+    int64_t images[256] = {0};
     int64_t powers[216];
     int64_t inversions = 0;
     for (int64_t i = 0; i < members; i++) {
@@ -105,7 +105,7 @@ PROPERTY(permutations, 500) {
         bool is_identity = true;
         for (int64_t i = 0; i < members; i++) {
             is_identity &= powers[i] == i;
-            powers[i] = images[powers[i]];
+            powers[i] = images[(uint8_t)powers[i]];
         }
         REQUIRE(is_identity == (power == order), "order %s", SHOW(layout));
     }
@@ -203,7 +203,7 @@ PROPERTY(traffic_and_swizzles, 400) {
 // With the last leaf fastest.
 static int64_t row_major_at(Tree layout, int64_t index) {
     Tree extents[MOST_LEAVES];
-    Tree strides[MOST_LEAVES];
+    Tree strides[MOST_LEAVES] = {0};
     list_leaves(layout->layout.stride, strides, 0);
     int64_t sum = 0;
     for (int i = list_leaves(layout->layout.shape, extents, 0) - 1; i >= 0;

@@ -55,7 +55,8 @@ static inline int64_t at(Tree function, int64_t index) {
     Tree extents[MOST_LEAVES];
     Tree strides[MOST_LEAVES];
     const int count = list_leaves(function->layout.shape, extents, 0);
-    list_leaves(function->layout.stride, strides, 0);
+    if (list_leaves(function->layout.stride, strides, 0) != count)
+        fail(&context, "%s is not congruent", SHOW(function));
     int64_t sum = 0;
     for (int i = 0; i < count; i++) {
         const int64_t extent = extents[i]->integer.constant;

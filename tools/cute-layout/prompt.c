@@ -40,7 +40,7 @@ static char *next_completion(const char *word, int calls_so_far) {
     (void)snprintf(qualifier, sizeof qualifier, "%.*s", dot ? (int)(dot - word) : 0, word);
     for (next = calls_so_far ? next : -COUNT_OF(commands); ev && next < ev->names.all.count;) {
         const Name *name = next < 0 ? NULL : ev->names.all.items[next];
-        const char *text = name ? name->text : commands[-next - 1];
+        const char *text = next < 0 ? commands[next + COUNT_OF(commands)] : name->text;
         next++;
         if (strncmp(text, stem, strlen(stem)) != 0 ||
             (name ? !is_worth_completing(ev, name, dot ? qualifier : NULL) : dot != NULL))
