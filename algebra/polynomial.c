@@ -298,6 +298,7 @@ Term term_gcd(Algebra *alg, Term a, Term b) {
 void split_multiples(Algebra *alg, Sym a, Term divisor, Sym *quotient, Sym *others) {
     Term divided[term_count(a) + 1];
     bool is_multiple[term_count(a) + 1];
+    memset(is_multiple, 0, sizeof is_multiple);
     int count = 0;
     int64_t constant = 0;
     for (int i = 0; i < term_count(a); i++) {
