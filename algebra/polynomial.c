@@ -297,26 +297,30 @@ Term term_gcd(Algebra *alg, Term a, Term b) {
 
 void split_multiples(Algebra *alg, Sym a, Term divisor, Sym *quotient, Sym *others) {
     Term divided[term_count(a) + 1];
-    bool is_multiple[term_count(a) + 1];
-    memset(is_multiple, 0, sizeof is_multiple);
+    Term undivided[term_count(a) + 1];
+    int undivided_count = 0;
     int count = 0;
     int64_t constant = 0;
     for (int i = 0; i < term_count(a); i++) {
         Term term = a.rest->terms[i];
         const Atom *factors[MAX_DEGREE];
         int degree = filter_factors(term, divisor, false, factors);
-        is_multiple[i] =
+        const bool is_multiple =
             degree + divisor.degree == term.degree && term.coefficient % divisor.coefficient == 0;
-        if (is_multiple[i] && degree == 0)
+        if (!is_multiple)
+            undivided[undivided_count++] = term;
+        else if (degree == 0)
             constant = term.coefficient / divisor.coefficient;
-        else if (is_multiple[i])
+        else
             divided[count++] =
                 new_term(alg, term.coefficient / divisor.coefficient, degree, factors);
     }
     if (divisor.degree > 0 && count > 1)
         qsort(divided, (size_t)count, sizeof *divided, compare_terms);
     *quotient = intern_terms(alg, constant, count, divided);
-    *others = (Sym){a.constant, pick_terms(alg, a, is_multiple, false).rest};
+    *others = undivided_count == term_count(a)
+                  ? a
+                  : intern_terms(alg, a.constant, undivided_count, undivided);
 }
 
 int64_t coefficient_of(Sym a, Term like) {

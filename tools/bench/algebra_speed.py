@@ -113,6 +113,7 @@ def main(build: Path) -> None:
     calls = [call_milliseconds(command) for _ in range(CALLS)]
     clock, processor = (statistics.median(times) for times in zip(*calls, strict=True))
     print(f"one call of cute-layout: {clock:.2f} ms, {processor:.2f} ms of CPU (median of {CALLS})")
+    print(f"the fastest call: {min(calls)[0]:.2f} ms")
 
 
 if __name__ == "__main__":
