@@ -3,7 +3,7 @@
 
 #include "algebra/integer.h"
 
-enum { LARGE = 8192, RAGGED = 37, SCALAR = 1024, MULTIPROCESSORS = 132, MOST_TRIES = 2000 };
+enum { LARGE = 8192, RAGGED = 37, SCALAR = 1024, MULTIPROCESSORS = 132, MOST_TRIES = 300 };
 enum { LINE_BYTES = 128, ADDRESS_SHIFT = 40, NEIGHBOURS = 8 };
 
 typedef enum { ROLE_SIZE, ROLE_SCALAR, ROLE_ADDRESS, ROLE_DEVICE } Role;
@@ -18,6 +18,7 @@ typedef struct {
     Algebra *alg;
     Valuation *v;
     int sample, tries;
+    int shrinking; // how many times the large sizes are halved
     LIST(Argument) arguments;
 } Search;
 
@@ -83,6 +84,8 @@ static int64_t fitted(Search *search, Sym variable, int64_t wish) {
 static int64_t wished_value(Search *search, int index) {
     const Argument *argument = &search->arguments.items[index];
     int64_t value = usual_value(argument->role, index);
+    if (argument->role <= ROLE_SCALAR)
+        value = max64(value >> search->shrinking, 1);
     if (search->sample == LAUNCH_RAGGED && argument->role <= ROLE_SCALAR)
         return RAGGED;
     if (search->sample < LAUNCH_SKEWED || argument->role == ROLE_DEVICE)
@@ -102,6 +105,26 @@ static int64_t candidate(Search *search, int index, int number) {
     return number % 3 == 1 ? other : number % 3 == 2 ? saturate((Wide)other * 2) : other / 2;
 }
 
+// Moves the argument to where a fact of the form `argument == ...` wants it.
+static void meet_equations(Search *search, int index) {
+    const Argument *argument = &search->arguments.items[index];
+    Syms facts = search->v->kernel->facts;
+    for (int i = 0; i < facts.count; i++) {
+        const Atom *atom = sym_as_atom(facts.items[i]);
+        if (!atom || atom->kind != ATOM_IS_ZERO || !is_false(search->v, facts.items[i]))
+            continue;
+        Lanes excess = lanes_of(search->v, atom->operands[0]);
+        const Polynomial *sum = atom->operands[0].rest;
+        for (const Term *term = sum->terms; term < sum->terms + sum->count; term++) {
+            Wide value = argument->value - (Wide)lane_value(&excess, 0) / term->coefficient;
+            if (term->degree == 1 && term->factors[0] == sym_as_atom(argument->variable)) {
+                assign(search, index, fitted(search, argument->variable, saturate(value)));
+                return;
+            }
+        }
+    }
+}
+
 static bool solve(Search *search, int index) {
     if (index == search->arguments.count)
         return true;
@@ -109,6 +132,7 @@ static bool solve(Search *search, int index) {
     int candidates = 3 * (int)min64(index, NEIGHBOURS) + bit_length(LARGE);
     for (int number = 0; number < candidates && search->tries++ < MOST_TRIES + index; number++) {
         assign(search, index, fitted(search, variable, candidate(search, index, number)));
+        meet_equations(search, index);
         if (facts_hold(search->v) && solve(search, index + 1))
             return true;
     }
@@ -129,7 +153,11 @@ bool launch_sample(Algebra *alg, Valuation *v, int sample) {
     Search search = {alg, v, .sample = sample};
     list_arguments(&search);
     v->grid[0] = v->grid[1] = v->grid[2] = 1;
-    bool is_found = solve(&search, 0);
+    bool is_found = false;
+    for (; !is_found && LARGE >> search.shrinking; search.shrinking += 3) {
+        search.tries = 0;
+        is_found = solve(&search, 0);
+    }
     measure_grid(v);
     return is_found;
 }

@@ -1,6 +1,7 @@
 """Random pieces of valid kernels: signatures, shared layouts and thread-value layouts."""
 
 import math
+import os
 import random
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.kernels import Outcome, run_kernel
+from harness.report import run_and_compare
 
 Array = NDArray[Any]
 BITS = {"i8": 8, "u8": 8, "e4m3": 8, "e5m2": 8, "f16": 16, "bf16": 16, "i16": 16, "f32": 32}
@@ -130,4 +132,6 @@ class Kernel(random.Random):
         flags = [f"--arch=sm_{self.choice([oldest, max(oldest, 80), 90])}"]
         sizes = {name: value for name, value in self.arguments.items() if isinstance(value, int)}
         print(source, flags, sizes, self.offsets)
-        return run_kernel(source, flags=flags, offsets=self.offsets, **self.arguments)
+        if os.environ.get("CUTE_DEVICE", "sim") != "sim":
+            return run_kernel(source, flags=flags, offsets=self.offsets, **self.arguments)
+        return run_and_compare(source, flags=flags, offsets=self.offsets, **self.arguments)[0]

@@ -33,12 +33,15 @@ def report_of(source: str | Path, *flags: str) -> Any:
         return json.loads(call("cutec", path, "--check", "--report=json", *flags))["kernels"][0]
 
 
-def launch_flag(ptx: str, values: Mapping[str, Any], offsets: Mapping[str, int]) -> str:
+def launch_flag(ptx: str, outcome: Outcome, values: Mapping[str, Any], offsets: Mapping[str, int]) -> str:
     """The sizes, strides, integers and addresses that `values` and `offsets` come to."""
     record = " ".join(re.findall(r"^//!(.*)$", ptx, re.M))
     names = " ".join(re.findall(r"\(names ([^)]*)\)", record)).split()
     names += re.findall(r"\(scalar (\S+) (?:[iu]\d+|int|bool)\)", record)
-    settings = {name: int(values[name]) for name in names}
+    known = dict(values)
+    for name, shape in re.findall(r"\(tensor (\S+) \S+ \S+ \(shape ([^()]*)\)", record):
+        known = dict(zip(shape.split(), outcome[name].shape, strict=False)) | known
+    settings = {name: int(known[name]) for name in names}
     for name, element in re.findall(r"\(tensor (\S+) (\S+)", record):
         bits = 8 if element[0] in "eb" and "16" not in element else int(re.sub(r"\D", "", element))
         settings[f"address({name})"] = ALIGNED + offsets.get(name, 0) * bits // 8
@@ -75,14 +78,16 @@ def run_and_compare(
     *,
     flags: Sequence[str] = (),
     offsets: Mapping[str, int] | None = None,
+    max_clusters: int | None = None,
     **values: Any,
 ) -> tuple[Outcome, Any]:
     """Runs a kernel on the simulator, whose counts for each line must be the report's.
 
-    `values` must hold every run-time name. Gives the outcome and the report.
+    `values` must hold every run-time stride. Gives the outcome and the report.
     """
     outcome = run_kernel(source, flags=flags, offsets=offsets, stats="lines", **values)
-    launch = launch_flag(compile_kernel(source, flags=("-g", *flags)), values, offsets or {})
+    launch = launch_flag(compile_kernel(source, flags=("-g", *flags)), outcome, values, offsets or {})
+    launch += f",max_clusters={max_clusters}" if max_clusters else ""
     report = report_of(source, launch, *FAULTS, *flags)
     assert_within(counts_by_line(outcome), bounds_by_line(report, "this_launch"))
     return outcome, report

@@ -1,0 +1,35 @@
+"""No example draws a warning, and one that loses a barrier or a wait does."""
+
+import re
+
+import pytest
+
+from harness import machine
+from harness.examples import EXAMPLES
+from harness.kernels import ProgramError, call, compile_kernel
+
+
+@pytest.mark.parametrize("path", sorted(machine.EXAMPLES.rglob("*.cute")), ids=lambda p: p.stem)
+def test_no_example_draws_a_warning(path):
+    assert "allow(" not in path.read_text()
+    assert call("cutec", path, "--check", "-Werror") == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "replacement"),
+    [
+        ("transpose_by_thread", r"sync\(\);", ""),
+        ("gemm_sm80", r"sync\(\);", ""),
+        ("gemm_sm80", r"wait_copies\(STAGES - 2\)", "wait_copies(STAGES - 1)"),
+        ("gemm_sm80", r"(wait_copies\(STAGES - 2\);)\s*(sync\(\);)", r"\2 \1"),
+        ("gemm_sm80", r"k \+ STAGES - 1", "k + STAGES"),
+        ("gemm_sm80", r"commit_copies\(\);", ""),
+    ],
+)
+def test_the_simulator_agrees_that_a_broken_example_races(name, pattern, replacement):
+    source, count = re.subn(pattern, replacement, EXAMPLES[name].path.read_text(), count=1)
+    assert count == 1
+    with pytest.raises(ProgramError, match="-Wshared-race"):
+        compile_kernel(source, flags=["--check", "-Werror"])
+    with pytest.raises(ProgramError, match=r"race|cp\.async|never written|uninitiali"):
+        EXAMPLES[name].check(source, stats=True)
