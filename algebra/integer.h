@@ -39,6 +39,10 @@ static inline int64_t ceiling_div(int64_t a, int64_t divisor) {
 static inline int64_t gcd64(int64_t a, int64_t b) {
     uint64_t x = (uint64_t)magnitude(a);
     uint64_t y = (uint64_t)magnitude(b);
+    if (x && y && (!(x & (x - 1)) || !(y & (y - 1)))) { // a power of two needs no division
+        x = (x | y) & -(x | y);
+        y = 0;
+    }
     while (y) {
         uint64_t remainder = x % y;
         x = y;

@@ -26,8 +26,6 @@ static uint64_t mix(uint64_t hash, int64_t value) {
 }
 
 static void make_room(Context *ctx, InternTable *table) {
-    if (2 * (size_t)table->count < table->capacity)
-        return;
     size_t capacity = table->capacity ? 4 * table->capacity : 64;
     struct InternSlot *slots = NEW_ARRAY(ctx, struct InternSlot, capacity);
     for (size_t i = 0; i < table->capacity; i++) {
@@ -43,9 +41,11 @@ static void make_room(Context *ctx, InternTable *table) {
 }
 
 // The slot that holds a node like `key`, or the empty one where it belongs.
-static struct InternSlot *find_slot(Context *ctx, InternTable *table, uint64_t hash,
-                                    bool (*same)(const void *, const void *), const void *key) {
-    make_room(ctx, table);
+static inline struct InternSlot *find_slot(Context *ctx, InternTable *table, uint64_t hash,
+                                           bool (*same)(const void *, const void *),
+                                           const void *key) {
+    if (2 * (size_t)table->count >= table->capacity)
+        make_room(ctx, table);
     for (size_t at = hash;; at++) {
         struct InternSlot *slot = &table->slots[at & (table->capacity - 1)];
         if (!slot->node || (slot->hash == hash && same(slot->node, key)))
@@ -53,7 +53,7 @@ static struct InternSlot *find_slot(Context *ctx, InternTable *table, uint64_t h
     }
 }
 
-static int compare_factors(const Term *a, const Term *b) {
+static inline int compare_factors(const Term *a, const Term *b) {
     for (int i = 0; i < a->degree && i < b->degree; i++)
         if (a->factors[i] != b->factors[i])
             return a->factors[i]->id - b->factors[i]->id;
@@ -71,7 +71,8 @@ static bool same_polynomial(const void *first, const void *second) {
         return false;
     for (int i = 0; i < a->count; i++)
         if (a->terms[i].coefficient != b->terms[i].coefficient ||
-            compare_factors(&a->terms[i], &b->terms[i]))
+            (a->terms[i].factors != b->terms[i].factors &&
+             compare_factors(&a->terms[i], &b->terms[i])))
             return false;
     return true;
 }
@@ -159,10 +160,6 @@ Sym intern_atom(Algebra *alg, AtomKind kind, Sym first, Sym second, Sym third) {
 Sym sym_variable(Algebra *alg, const char *name, Sym low, Sym high, void *owner) {
     Atom atom = {.kind = ATOM_VARIABLE, .name = name, .owner = owner};
     return new_atom(alg, atom, low, high)->alone;
-}
-
-const Atom *only_atom(Sym a) {
-    return term_count(a) == 1 && a.rest->terms[0].degree == 1 ? a.rest->terms[0].factors[0] : NULL;
 }
 
 const Atom *sym_as_atom(Sym a) {

@@ -86,6 +86,10 @@ static inline int term_count(Sym a) {
 static inline Sym without_constant(Sym a) {
     return (Sym){0, a.rest};
 }
+// The atom in `c*atom + k`, or NULL if `a` has another form.
+static inline const Atom *only_atom(Sym a) {
+    return term_count(a) == 1 && a.rest->terms[0].degree == 1 ? a.rest->terms[0].factors[0] : NULL;
+}
 
 // polynomial.c. Nothing here simplifies. Those that return false do so when the result is too
 // large.
@@ -102,8 +106,6 @@ void split_multiples(Algebra *alg, Sym a, Term divisor, Sym *quotient, Sym *othe
 int64_t coefficient_of(Sym a, Term like);
 Term term_gcd(Algebra *alg, Term a, Term b);
 Term atom_term(const Atom *atom);
-// The atom in `c*atom + k`, or NULL if `a` has another form.
-const Atom *only_atom(Sym a);
 
 // sym_estimate.c
 Estimate estimate(Algebra *alg, Sym a);

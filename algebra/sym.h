@@ -124,6 +124,8 @@ Range sym_range(Algebra *alg, Sym a);
 int64_t sym_divisor(Algebra *alg, Sym a);        // divides every value of `a`; 0 if `a` is 0
 uint64_t sym_possible_bits(Algebra *alg, Sym a); // the bits that may be set
 // Each is false where it cannot be proved.
+bool sym_known_within(Algebra *alg, Sym a, Range range); // faster than sym_range
+bool sym_plainly_natural(Algebra *alg, Sym a); // gives up soon, for where little is at stake
 bool sym_known_at_most(Algebra *alg, Sym a, Sym b);
 bool sym_known_multiple(Algebra *alg, Sym a, Sym divisor);
 

@@ -5,6 +5,9 @@ Sym sym_less(Algebra *alg, Sym a, Sym b) {
     if (!a.rest && !b.rest)
         return sym_static(a.constant < b.constant);
     const Sym difference = sym_sub(alg, a, b);
+    const Range rough = estimate(alg, difference).range;
+    if (rough.high < 0 || rough.low >= 0)
+        return sym_static(rough.high < 0);
     if (highest_value(alg, difference) < 0)
         return sym_static(1);
     if (lowest_value(alg, difference) >= 0)

@@ -10,6 +10,10 @@ static Sym choose(AtomKind kind, Sym quotient, Sym remainder) {
     return kind == ATOM_DIV ? quotient : remainder;
 }
 
+static bool is_natural(Algebra *alg, Sym a) {
+    return sym_known_within(alg, a, (Range){0, INT64_MAX});
+}
+
 static Sym negate(Algebra *alg, Sym a) {
     return sym_sub(alg, sym_static(0), a);
 }
@@ -70,7 +74,7 @@ static bool divide_nested(Algebra *alg, AtomKind kind, Sym a, Sym divisor, Sym *
             return true;
         }
         if (inner->kind == ATOM_MOD && a.constant == 0 &&
-            divide_exactly(alg, by, divisor, &times) && lowest_value(alg, times) >= 0) {
+            divide_exactly(alg, by, divisor, &times) && is_natural(alg, times)) {
             *result = sym_mod(alg, sym_div(alg, inner->operands[0], divisor), times);
             return true;
         }
@@ -167,7 +171,7 @@ static bool divide_by_static(Algebra *alg, AtomKind kind, Sym a, int64_t divisor
 }
 
 static bool is_below(Algebra *alg, Sym a, Sym end) {
-    return lowest_value(alg, a) >= 0 && a.constant < INT64_MAX &&
+    return is_natural(alg, a) && a.constant < INT64_MAX &&
            sym_known_at_most(alg, (Sym){a.constant + 1, a.rest}, end);
 }
 
@@ -182,7 +186,7 @@ static bool strip_symbolic_factor(Algebra *alg, AtomKind kind, Sym a, Sym diviso
         Sym small;
         Sym left;
         if (sym_is(factor, 1) || !split_off(alg, a, factor, &large, &small) ||
-            !divide_exactly(alg, divisor, factor, &left) || lowest_value(alg, left) < 0 ||
+            !divide_exactly(alg, divisor, factor, &left) || !is_natural(alg, left) ||
             !(sym_is(small, 0) || is_below(alg, small, factor)))
             continue;
         *result = divide(alg, kind, large, left);
@@ -223,7 +227,7 @@ static Sym divide(Algebra *alg, AtomKind kind, Sym a, Sym divisor) {
     }
     if (!divisor.rest && divide_by_static(alg, kind, a, divisor.constant, &result))
         return result;
-    if (lowest_value(alg, divisor) >= 0 &&
+    if (is_natural(alg, divisor) &&
         (divide_nested(alg, kind, a, divisor, &result) ||
          (divisor.rest && strip_symbolic_factor(alg, kind, a, divisor, &result))))
         return result;
@@ -249,7 +253,7 @@ Sym sym_ceil_div(Algebra *alg, Sym a, Sym b) {
         return sym_static(ceiling_div(a.constant, b.constant));
     if (sym_is(b, 0) || sym_known_multiple(alg, a, b))
         return sym_div(alg, a, b);
-    if (lowest_value(alg, b) < 0)
+    if (!is_natural(alg, b))
         return negate(alg, sym_div(alg, negate(alg, a), b));
     return sym_div(alg, sym_add(alg, a, sym_sub(alg, b, sym_static(1))), b);
 }
@@ -296,7 +300,7 @@ static bool join_remainder(Algebra *alg, Sym sum, Sym times, const Atom *atom, S
             const Atom *digit = term->factors[i];
             Sym both;
             if (digit->kind != ATOM_MOD || digit->operands[0].rest != quotient.rest ||
-                lowest_value(alg, base) < 0 || lowest_value(alg, digit->operands[1]) < 0 ||
+                !is_natural(alg, base) || !is_natural(alg, digit->operands[1]) ||
                 !try_multiply(alg, base, digit->operands[1], &both) ||
                 !place_digits(alg, node->alone, base,
                               divide(alg, ATOM_MOD, quotient, digit->operands[1]), &part))

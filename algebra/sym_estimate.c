@@ -47,6 +47,8 @@ static Range multiply_ranges(Range a, Range b) {
 }
 
 static Congruence congruence(Wide modulus, Wide residue) {
+    if (modulus <= LARGEST_MODULUS && is_power_of_two((int64_t)modulus)) // spares a division
+        return (Congruence){(int64_t)modulus, (int64_t)(residue & (modulus - 1))};
     if (modulus == 0 && fits_64_bits(residue))
         return (Congruence){0, (int64_t)residue};
     if (modulus == 0 || modulus > LARGEST_MODULUS)

@@ -6,7 +6,7 @@
 // remembers its own, so the comparisons of one tile share one proof.
 #include "algebra/polynomial.h"
 
-enum { PROOF_STEPS = 160 };
+enum { PROOF_STEPS = 160, SHORT_PROOF_STEPS = 32 };
 
 static int64_t lower_bound(Algebra *alg, const Polynomial *polynomial);
 
@@ -214,11 +214,23 @@ Range sym_range(Algebra *alg, Sym a) {
     return range.low <= range.high ? range : estimate(alg, a).range;
 }
 
+bool sym_known_within(Algebra *alg, Sym a, Range range) {
+    const Range rough = estimate(alg, a).range;
+    return (rough.high <= range.high || highest_value(alg, a) <= range.high) &&
+           (rough.low >= range.low || lowest_value(alg, a) >= range.low);
+}
+
+bool sym_plainly_natural(Algebra *alg, Sym a) {
+    alg->proof_steps_left = SHORT_PROOF_STEPS;
+    return lowest(alg, a) >= 0;
+}
+
 bool sym_known_at_most(Algebra *alg, Sym a, Sym b) {
     Sym gap;
     if (!a.rest && !b.rest)
         return a.constant <= b.constant;
-    return try_combine(alg, 1, b, -1, a, &gap) && lowest_value(alg, recombine(alg, gap)) >= 0;
+    return try_combine(alg, 1, b, -1, a, &gap) &&
+           sym_known_within(alg, recombine(alg, gap), (Range){0, INT64_MAX});
 }
 
 static void push_fact(Algebra *alg, Sym value, int64_t modulus) {

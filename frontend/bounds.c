@@ -20,8 +20,14 @@ static bool is_outside(Algebra *alg, Tree coordinate, Tree shape) {
         if (is_outside(alg, coordinate->tuple.items[i], tree_mode(alg, shape, i)))
             return true;
     return coordinate->kind == TREE_INTEGER &&
-           (sym_range(alg, coordinate->integer).high < 0 ||
+           (sym_known_at_most(alg, coordinate->integer, sym_static(-1)) ||
             sym_known_at_most(alg, tree_size(alg, shape), coordinate->integer));
+}
+
+// A margin that depends on an argument is rarely always negative, and is slow to prove so.
+static bool is_argument(const Atom *variable, void *unused) {
+    (void)unused;
+    return variable->owner && ((const Origin *)variable->owner)->in_record;
 }
 
 void note_indexing(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms margins) {
@@ -30,7 +36,8 @@ void note_indexing(Evaluator *ev, const Tensor *tensor, Tree coordinate, Syms ma
         return;
     bool fails = false;
     for (int i = 0; i < margins.count; i++)
-        fails |= sym_range(ev->alg, margins.items[i]).high < 0;
+        fails |= !sym_any_variable(margins.items[i], is_argument, NULL) &&
+                 sym_known_at_most(ev->alg, margins.items[i], sym_static(-1));
     // An element in the overhang of a ragged tile is inside its own tensor.
     if (coordinate && (fails || memory->space == SPACE_SHARED))
         fails = is_outside(ev->alg, coordinate, tree_shape(tensor->layout));

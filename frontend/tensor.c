@@ -127,7 +127,7 @@ const Tensor *tensor_root(Evaluator *ev, const Tensor *tensor, Tree *coordinate)
 }
 
 static void add_margin(Algebra *alg, Syms *margins, Sym margin) {
-    if (sym_is(sym_less(alg, margin, sym_static(0)), 0))
+    if (sym_known_at_most(alg, sym_static(0), margin))
         return;
     for (int i = 0; i < margins->count; i++)
         if (margins->items[i].rest == margin.rest) {
@@ -273,20 +273,25 @@ static Syms essential_margins(Algebra *alg, Syms margins) {
     for (int i = 0; i < margins.count; i++)
         if (sym_is_static(margins.items[i]))
             return (Syms){&margins.items[i], 1, 1};
+    Sym *holds = NEW_ARRAY(algebra_context(alg), Sym, margins.count);
+    for (int i = 0; i < margins.count && margins.count > 1; i++)
+        holds[i] = sym_less_equal(alg, sym_static(0), margins.items[i]);
     for (int i = 0; i < margins.count && margins.count > 1;) {
         int fact_count = sym_fact_count(alg);
         for (int j = 0; j < margins.count; j++)
             if (j != i)
-                sym_assume(alg, sym_less_equal(alg, sym_static(0), margins.items[j]));
-        bool is_implied = sym_is(sym_less(alg, margins.items[i], sym_static(0)), 0);
+                sym_assume(alg, holds[j]);
+        bool is_implied = sym_plainly_natural(alg, margins.items[i]);
         sym_forget(alg, fact_count);
         if (!is_implied) {
             i++;
             continue;
         }
         margins.count--;
-        for (int j = i; j < margins.count; j++)
+        for (int j = i; j < margins.count; j++) {
             margins.items[j] = margins.items[j + 1];
+            holds[j] = holds[j + 1];
+        }
     }
     return margins;
 }

@@ -38,6 +38,7 @@ struct Races {
     Warnings *warnings;
     Walk *walk;
     LIST(const Op *) ops; // by time
+    int32_t settled;      // earlier touches, other than copies, are ordered before all to come
     int32_t known_since;  // earlier touches are forgotten
     Word *words;
     Thread *threads;
@@ -52,7 +53,7 @@ static int32_t now(const Races *races) {
 Races *races_new(Warnings *warnings, Walk *walk) {
     const Kernel *kernel = walk->values.kernel;
     Races *races = NEW(warnings->ctx, Races);
-    *races = (Races){warnings, walk, .known_since = 1};
+    *races = (Races){warnings, walk, .settled = 1, .known_since = 1};
     if (kernel->shared_bytes && kernel->shared_bytes <= MOST_SHARED_BYTES)
         races->words =
             NEW_ARRAY(warnings->ctx, Word, ceiling_div(kernel->shared_bytes, BANK_BYTES));
@@ -63,13 +64,15 @@ Races *races_new(Warnings *warnings, Walk *walk) {
 
 // What is left out may hold any synchronisation.
 void races_forget(Races *races) {
-    races->known_since = races->ops.count;
+    races->settled = races->known_since = races->ops.count;
 }
 
 static void follow_barrier(Races *races, int start, int size) {
     int end = (int)min64(start + size, races->walk->values.kernel->threads);
     int first = start / WARP_SIZE;
     int last = (end - 1) / WARP_SIZE;
+    if (size == races->walk->values.kernel->threads)
+        races->settled = now(races);
     for (int speaker = 0; speaker < races->walk->warp_count; speaker++) {
         int32_t time = speaker >= first && speaker <= last ? now(races) : 0;
         for (int listener = first; listener <= last; listener++)
@@ -223,28 +226,38 @@ static void check_pair(Races *races, const Memory *memory, int64_t word, Touch e
         report(races, memory, word * BANK_BYTES + __builtin_ctz((unsigned)common), earlier, later);
 }
 
+static bool is_settled(const Races *races, Touch touch) {
+    if (touch.kind == ACCESS_ASYNC_WRITE && touch.time >= races->known_since)
+        return touch.time < races->settled && touch.time < races->threads[touch.thread].published;
+    return touch.time < races->settled;
+}
+
+static void touch_word(Races *races, const Memory *memory, int64_t index, Touch touch) {
+    Word *word = &races->words[index];
+    if (!is_settled(races, word->write))
+        check_pair(races, memory, index, word->write, touch);
+    if (touch.kind == ACCESS_READ) {
+        if (word->reads[0].thread != touch.thread)
+            word->reads[1] = word->reads[0];
+        word->reads[0] = touch;
+        return;
+    }
+    for (int i = 0; i < 2 && word->reads[i].time >= races->settled; i++)
+        check_pair(races, memory, index, word->reads[i], touch);
+    word->write = touch;
+}
+
 void races_check_request(Races *races, const Access *access, int warp, const Request *request) {
-    const Memory *memory = access->place.memory;
+    int words = (int)ceiling_div(access->bytes, BANK_BYTES);
     FOR_EACH_LANE (lane, races->words ? request->certain : 0) {
         int64_t address = request->addresses[lane];
         Touch touch = {now(races), (uint16_t)(warp * WARP_SIZE + (int)lane),
                        (uint8_t)(low_bits(access->bytes) << address % BANK_BYTES & 0xf),
                        (uint8_t)access->kind};
-        for (int64_t i = address / BANK_BYTES; i * BANK_BYTES < address + access->bytes; i++) {
-            Word *word = &races->words[i];
-            check_pair(races, memory, i, word->write, touch);
-            if (access->kind == ACCESS_READ) {
-                if (word->reads[0].thread != touch.thread)
-                    word->reads[1] = word->reads[0];
-                word->reads[0] = touch;
-                continue;
-            }
-            check_pair(races, memory, i, word->reads[0], touch);
-            check_pair(races, memory, i, word->reads[1], touch);
-            word->write = touch;
-        }
+        for (int i = 0; i < words; i++)
+            touch_word(races, access->place.memory, address / BANK_BYTES + i, touch);
     }
-    races->walk->values.work += access->bytes * WARP_SIZE / BANK_BYTES;
+    races->walk->values.work += (int64_t)words * WARP_SIZE;
 }
 
 // Gives each thread some element of the view.

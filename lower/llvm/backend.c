@@ -10,7 +10,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 static const char triple[] = "nvptx64-nvidia-cuda";
-static const char pipeline[] = "function(sroa,early-cse,adce,simplifycfg,load-store-vectorizer)";
+static const char pipeline[] = "function(sroa,early-cse,adce,simplifycfg)";
 
 // All that must be released, whether or not compiling succeeds.
 typedef struct {
@@ -33,9 +33,14 @@ static void initialize_llvm(void) {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    const char *const flags[] = {"cutec", "-nvptx-short-ptr", "-disable-lsr",
-                                 "-disable-nvptx-load-store-vectorizer",
-                                 "-disable-nvptx-load-store-vectorizer"};
+    const char *const flags[] = {
+        "cutec",
+        "-nvptx-short-ptr",
+        "-disable-lsr",
+        "-disable-nvptx-load-store-vectorizer", // lower/join.c has done this
+        // Nothing that we emit can be poison, and looking for it took a third of the time.
+        "-enable-poison-reuse-guard=false",
+    };
     LLVMParseCommandLineOptions(COUNT_OF(flags), flags, NULL);
 }
 
@@ -86,7 +91,6 @@ static void optimize(Job *job) {
     if (error)
         LLVMConsumeError(error);
     require(job, !error, pipeline);
-    split_loads_with_gaps(&job->emitter);
 }
 
 static void compile(void *argument) {

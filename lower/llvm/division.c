@@ -102,7 +102,7 @@ static LLVMValueRef divide_by_power_of_two(Emitter *e, const Atom *atom, int bit
         return LLVMBuildAnd(e->ir, emit_integer(e, dividend, bits),
                             int_constant(e, bits, divisor - 1), "");
     int width = divisor > INT32_MAX ? 64 : integer_width(e, dividend);
-    LLVMOpcode shift = sym_range(e->alg, dividend).low < 0 ? LLVMAShr : LLVMLShr;
+    LLVMOpcode shift = may_be_negative(e, dividend) ? LLVMAShr : LLVMLShr;
     return LLVMBuildBinOp(e->ir, shift, emit_integer(e, dividend, width),
                           int_constant(e, width, __builtin_ctzll((uint64_t)divisor)), "");
 }
@@ -141,7 +141,7 @@ static LLVMValueRef divide(Emitter *e, const Atom *atom, int bits) {
         is_constant && divisor.constant <= INT32_MAX ? counting_loop(e, dividend, &first) : NULL;
     if (loop)
         return read_counter(e, atom, loop, first);
-    bool is_signed = sym_range(e->alg, dividend).low < 0 || sym_range(e->alg, divisor).low < 0;
+    bool is_signed = may_be_negative(e, dividend) || may_be_negative(e, divisor);
     bool is_narrow = integer_width(e, dividend) == 32 && integer_width(e, divisor) == 32 &&
                      sym_range(e->alg, dividend).low > INT32_MIN;
     const Scope *repeating = loop_to_leave(e, integer_depth(e, divisor));

@@ -99,6 +99,7 @@ void bind_integer(Emitter *e, Sym variable, LLVMValueRef value, bool is_signed);
 LLVMValueRef emit_integer(Emitter *e, Sym value, int bits);
 // 32 if that holds every value, or 64.
 int integer_width(Emitter *e, Sym value);
+bool may_be_negative(Emitter *e, Sym value);
 // Of the innermost scope whose variables it mentions.
 int integer_depth(Emitter *e, Sym value);
 // The outermost open loop that a value of this depth does not depend on, or NULL.
@@ -140,8 +141,6 @@ void emit_convert(Emitter *e, const Reg *result, const Reg *input);
 // A place's address without its constant part, which instructions take as an immediate.
 LLVMValueRef emit_address(Emitter *e, Place place, int64_t *displacement);
 void emit_access(Emitter *e, const Op *op);
-// gaps.c
-void split_loads_with_gaps(Emitter *e);
 // registers.c
 void emit_register_access(Emitter *e, const Op *op);
 

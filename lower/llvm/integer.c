@@ -21,8 +21,11 @@ void bind_integer(Emitter *e, Sym variable, LLVMValueRef value, bool is_signed) 
 }
 
 int integer_width(Emitter *e, Sym value) {
-    Range range = sym_range(e->alg, value);
-    return range.low >= INT32_MIN && range.high <= INT32_MAX ? 32 : 64;
+    return sym_known_within(e->alg, value, (Range){INT32_MIN, INT32_MAX}) ? 32 : 64;
+}
+
+bool may_be_negative(Emitter *e, Sym value) {
+    return !sym_known_within(e->alg, value, (Range){0, INT64_MAX});
 }
 
 static int deeper(int a, int b) {
@@ -236,7 +239,7 @@ static LLVMValueRef compute_sum(Emitter *e, Sym sum, int bits) {
     const Atom *atom = sym_as_atom(sum);
     bool is_at_hand = atom && atom->kind == ATOM_VARIABLE && known(e, &e->atoms, atom->id)->bound;
     if (bits == 64 && !is_at_hand && integer_width(e, sum) == 32)
-        return resize(e, emit_integer(e, sum, 32), 64, sym_range(e->alg, sum).low < 0);
+        return resize(e, emit_integer(e, sum, 32), 64, may_be_negative(e, sum));
     if (sum.rest->count == 1)
         return emit_term(e, sum.rest->terms[0], bits);
     Sym last = innermost_terms(e, sum);

@@ -75,7 +75,7 @@ static const char *figure_words(Context *ctx, const Row *row, const Figures *fig
 static const char *guard_words(Context *ctx, const Guard *guard) {
     bool is_bounds = same_text(guard->kind, "bounds");
     if (sym_is_static(guard->form))
-        return "part of the tile may always be outside, so each access is guarded";
+        return "no one test proves the tile whole, so each access is guarded";
     const char *cure = guard->requirements.count ? format(ctx, "; 'requires %s' removes the test",
                                                           joined(ctx, guard->requirements))
                                                  : "";

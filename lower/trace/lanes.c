@@ -97,16 +97,16 @@ static void read_special_register(Valuation *v, const Origin *origin, Cell *cell
     int axis = last == 'z' ? 2 : last == 'y';
     uint64_t unknown = unknown_from(++v->unknown_count, 0);
     Lanes lanes = lanes_static(0);
-    if (strncmp(name, "ctaid.", 6) == 0)
+    if (!v->grid[0] || (!strchr("xyz", last) && !same_text(name, "cluster.ctarank")))
+        lanes.unknowns = &unknown;
+    else if (strncmp(name, "ctaid.", 6) == 0)
         lanes.constant = v->block[axis];
     else if (strncmp(name, "nctaid.", 7) == 0)
         lanes.constant = v->grid[axis];
     else if (strncmp(name, "clusterid.", 10) == 0)
         lanes.constant = v->block[axis] / max64(v->kernel->cluster[axis], 1);
-    else if (same_text(name, "cluster.ctarank"))
-        lanes.constant = cluster_rank(v);
     else
-        lanes.unknowns = &unknown;
+        lanes.constant = cluster_rank(v);
     lanes.sources = FROM_GRID;
     cell_copy(v, cell, lanes);
 }
@@ -120,6 +120,11 @@ void valuation_enter_block(Valuation *v, const int64_t block[3]) {
         read_special_register(v, atom->owner, cell);
         cell->changed_at = v->clock;
     }
+}
+
+void valuation_forget_block(Valuation *v) {
+    v->grid[0] = 0;
+    valuation_enter_block(v, (int64_t[3]){0});
 }
 
 bool apply_atom(AtomKind kind, const int64_t operands[3], int64_t *result) {

@@ -63,6 +63,8 @@ void cell_forget(Valuation *v, Cell *cell, const Lanes *key);
 
 // The cell of a variable, which the caller then changes.
 Cell *variable_cell(Valuation *v, Sym variable);
+// Until a block is entered, its place and the grid's size are unknown.
+void valuation_forget_block(Valuation *v);
 void valuation_enter_block(Valuation *v, const int64_t block[3]);
 
 #endif

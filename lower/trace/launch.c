@@ -55,6 +55,12 @@ static void assign(Search *search, int index, int64_t value) {
     cell_copy(search->v, variable_cell(search->v, argument->variable), lanes);
 }
 
+static void unassign(Search *search, int index) {
+    Lanes alike = lanes_static(0);
+    cell_forget(search->v, variable_cell(search->v, search->arguments.items[index].variable),
+                &alike);
+}
+
 static bool is_false(Valuation *v, Sym fact) {
     Lanes lanes = lanes_of(v, fact);
     return !lanes.unknowns && !lane_value(&lanes, 0);
@@ -136,8 +142,7 @@ static bool solve(Search *search, int index) {
         if (facts_hold(search->v) && solve(search, index + 1))
             return true;
     }
-    Lanes alike = lanes_static(0);
-    cell_forget(search->v, variable_cell(search->v, variable), &alike);
+    unassign(search, index);
     return false;
 }
 
@@ -152,7 +157,9 @@ static void measure_grid(Valuation *v) {
 bool launch_sample(Algebra *alg, Valuation *v, int sample) {
     Search search = {alg, v, .sample = sample};
     list_arguments(&search);
-    v->grid[0] = v->grid[1] = v->grid[2] = 1;
+    for (int i = 0; i < search.arguments.count; i++)
+        unassign(&search, i);
+    valuation_forget_block(v);
     bool is_found = false;
     for (; !is_found && LARGE >> search.shrinking; search.shrinking += 3) {
         search.tries = 0;

@@ -14,3 +14,5 @@ if(CUTE_LLD)
   get_filename_component(lld_folder ${lld} DIRECTORY)
   target_link_options(cutec PRIVATE -B${lld_folder} -fuse-ld=lld) # several times faster
 endif()
+
+set_source_files_properties(main.c PROPERTIES COMPILE_DEFINITIONS _DEFAULT_SOURCE) # madvise
