@@ -32,7 +32,7 @@ typedef struct {
     int bytes;                  // for each thread, or for TMA each instruction
     const char *why;            // it is no wider
     LIST(Guard) guards;
-    const char *swizzle, *advice; // if it has conflicts
+    SwizzleAdvice advice; // if it has conflicts
 
     // For one run by one block: in an aligned launch, and over launches aligned in many ways.
     Figures aligned, any;

@@ -59,7 +59,7 @@ static void print_access(Text *text, const Row *row) {
     text_printf(text, ", \"space\": \"%s\", \"access\": \"%s\", \"bytes\": %d, \"is_ragged\": %s, ",
                 space_name_of(row->memory), access_name(row->kind), row->bytes,
                 row->is_ragged ? "true" : "false");
-    print_string(text, "swizzle", row->swizzle);
+    print_string(text, "swizzle", row->advice.swizzle);
     text_append(text, ",\n     \"guards\": [");
     for (int i = 0; i < row->guards.count; i++) {
         const Guard *guard = &row->guards.items[i];

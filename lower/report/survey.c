@@ -124,8 +124,8 @@ static Figures measure_warp(Survey *s, Walk *walk, const Part *part, int warp) {
         Space space = part->row->memory->space;
         if (!warp_request(walk, &part->access, warp, &request))
             figures.requests = (Range){0, 0};
-        // Outside a collective, a guard that fails is what makes a run ragged.
-        if (!part->choice && !part->access.rows && request.lanes != walk->may.warps[warp] &&
+        // With no one test for the tile, a guard that fails is what makes a run ragged.
+        if ((!part->choice || sym_is(part->is_whole, 0)) && !part->access.rows && request.lanes != walk->may.warps[warp] &&
             request.guard_sources)
             s->tallies[part->row->order].is_whole = false;
         figures.cost = request_cost(&request, request.lanes, space);
@@ -152,7 +152,7 @@ static void measure_op(Walk *walk, const Op *op) {
             while (!mask_has(&walk->may, first))
                 first++;
             tally->run = walk->run;
-            tally->is_whole = lane_value(&is_whole, first) || lane_unknown(&is_whole, first);
+            tally->is_whole = sym_is_static(parts->is_whole) || lane_value(&is_whole, first) || lane_unknown(&is_whole, first);
         }
         for (int warp = 0; warp < walk->warp_count; warp++)
             if (walk->may.warps[warp])
@@ -167,17 +167,20 @@ static void end_pass(Survey *s) {
         end_run(s, s->findings->rows.items[i]);
 }
 
-// The first block, and one that is not the first in any direction.
+// The first block, its diagonal neighbour, and one from the middle of the grid.
 static void walk_sample(Algebra *alg, Survey *s, Walk *walk, int sample) {
+    enum { PLACES = 3 };
     s->pass = sample == LAUNCH_ALIGNED ? PASS_ALIGNED : PASS_SKEWED;
     launch_sample(alg, &walk->values, sample);
     const int64_t *grid = walk->values.grid;
-    for (int i = 0; i < 2; i++) {
-        if (s->pass == PASS_SKEWED && i != sample % 2)
+    for (int place = 0; place < PLACES; place++) {
+        if (s->pass == PASS_SKEWED && place != sample % PLACES)
             continue;
-        walk->budget = walk->values.work + SAMPLE_BUDGET;
-        walk_block(
-            walk, (int64_t[]){min64(i, grid[0] - 1), min64(i, grid[1] - 1), min64(i, grid[2] - 1)});
+        int64_t block[3];
+        for (int i = 0; i < 3; i++)
+            block[i] = min64(place < 2 ? place : grid[i] / 3 + 1, grid[i] - 1);
+        walk->budget = walk->values.work + (s->pass == PASS_ALIGNED ? SAMPLE_BUDGET : SAMPLE_BUDGET / 8);
+        walk_block(walk, block);
     }
     end_pass(s);
 }
@@ -203,7 +206,7 @@ static void walk_launch(Algebra *alg, Survey *s, Walk *walk, Settings launch, bo
 }
 
 static void conclude(Survey *s) {
-    const char **swizzles = NEW_ARRAY(s->ctx, const char *, s->findings->kernel->memories.count);
+    SwizzleAdvice *advice = NEW_ARRAY(s->ctx, SwizzleAdvice, s->findings->kernel->memories.count);
     for (int i = 0; i < s->findings->rows.count; i++) {
         Row *row = s->findings->rows.items[i];
         const Tally *tally = &s->tallies[row->order];
@@ -217,10 +220,9 @@ static void conclude(Survey *s) {
         BankUse *use = &s->uses[row->memory->id];
         if (!use->memory) {
             use->memory = row->memory;
-            swizzles[row->memory->id] = clearing_swizzle(s->ctx, use);
+            advice[row->memory->id] = advise_swizzle(s->ctx, use);
         }
-        row->swizzle = swizzles[row->memory->id];
-        row->advice = swizzle_advice(s->ctx, row->memory, row->swizzle);
+        row->advice = advice[row->memory->id];
     }
 }
 

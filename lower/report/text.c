@@ -112,8 +112,8 @@ Remarks row_remarks(const Findings *findings, const Row *row) {
                is_costly(&row->aligned));
     if (row->any.runs && !same_text(aligned, any))
         add_remark(ctx, &remarks, "any launch", any, false);
-    if (row->advice)
-        add_remark(ctx, &remarks, "swizzle", row->advice, false);
+    if (row->advice.text)
+        add_remark(ctx, &remarks, "swizzle", row->advice.text, false);
     for (int i = 0; i < row->guards.count; i++)
         add_remark(ctx, &remarks, "guard", guard_words(ctx, &row->guards.items[i]), false);
     if (findings->has_launch)

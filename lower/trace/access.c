@@ -117,7 +117,7 @@ static int async_copy_accesses(const Op *op, const char *text, Access *accesses)
     int64_t bytes = strtol(text + strspn(text, ", "), &after, 10);
     text = after + strspn(after, ", ");
     const AsmOperand *size = operand_at(op, asm_reference(&text));
-    if (bytes < BANK_BYTES || bytes > ROW_BYTES || *text != ';' ||
+    if (!is_power_of_two(bytes) || bytes > ROW_BYTES || *text != ';' ||
         (size && (!size->reg || !is_integer(size->reg->type))))
         return 0;
     accesses[0].bytes = accesses[1].bytes = (int)bytes;

@@ -63,10 +63,13 @@ typedef struct {
 } BankUse;
 
 void bank_use_add(Context *ctx, BankUse *use, const Request *request);
-// The simplest swizzle of the allocation's offsets that keeps every access whole and leaves no
-// conflict, as `Sw<3,3,3>`. NULL if there is none.
-const char *clearing_swizzle(Context *ctx, const BankUse *use);
-// What to do about conflicts, given that swizzle or NULL.
-const char *swizzle_advice(Context *ctx, const Memory *memory, const char *swizzle);
+
+typedef struct {
+    const char *swizzle; // such as `Sw<3,3,3>`; NULL unless it clears every conflict
+    const char *text;
+} SwizzleAdvice;
+
+// Looks among the swizzles of the allocation's offsets that keep every access whole.
+SwizzleAdvice advise_swizzle(Context *ctx, const BankUse *use);
 
 #endif

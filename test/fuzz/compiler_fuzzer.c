@@ -2,6 +2,7 @@
 // of the compiler's own consistency.
 #include "frontend/frontend.h"
 #include "lower/lower.h"
+#include "lower/report/report.h"
 #include "support/source.h"
 #include "test/fuzz/fuzzer.h"
 #include "test/fuzz/refusal.h"
@@ -25,6 +26,13 @@ static void compile(void *argument) {
         return;
     Target target = target_for(ctx, program, NULL);
     program_expand(alg, program, &target);
+    Warnings warnings = {.ctx = ctx};
+    warn_of_unused_bindings(ev, &warnings);
+    warn_of_indices(ev, &warnings);
+    program_check(alg, program, &warnings);
+    warnings_finish(&warnings);
+    if (input->size % 16 <= REPORT_HTML && input->size % 16 != REPORT_NONE) // a report is slow
+        program_report(alg, program, &target, &(ReportOptions){.format = input->size % 16});
     CodeOptions options = {.has_line_info = input->size % 2, .stops_at_llvm = true};
     with_launch_record(alg, program, &target, program_compile(alg, program, &target, options));
 }
