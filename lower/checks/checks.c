@@ -153,8 +153,7 @@ static void warn_of_conflicts(Checker *checker, Walk *walk) {
         if (!checker->uses[memory->id].memory)
             continue;
         if (!advice[memory->id])
-            advice[memory->id] =
-                advise_swizzle(ctx, &checker->uses[memory->id]).text;
+            advice[memory->id] = advise_swizzle(ctx, &checker->uses[memory->id]).text;
         warn(warnings, WARNING_BANKS, &conflict.op->where,
              "this access to '%s' has %" PRId64 "-way bank conflicts\n%s", memory->name,
              conflict.ways, advice[memory->id]);

@@ -125,8 +125,8 @@ static Figures measure_warp(Survey *s, Walk *walk, const Part *part, int warp) {
         if (!warp_request(walk, &part->access, warp, &request))
             figures.requests = (Range){0, 0};
         // With no one test for the tile, a guard that fails is what makes a run ragged.
-        if ((!part->choice || sym_is(part->is_whole, 0)) && !part->access.rows && request.lanes != walk->may.warps[warp] &&
-            request.guard_sources)
+        if ((!part->choice || sym_is(part->is_whole, 0)) && !part->access.rows &&
+            request.lanes != walk->may.warps[warp] && request.guard_sources)
             s->tallies[part->row->order].is_whole = false;
         figures.cost = request_cost(&request, request.lanes, space);
         if (request.certain == request.lanes)
@@ -152,7 +152,8 @@ static void measure_op(Walk *walk, const Op *op) {
             while (!mask_has(&walk->may, first))
                 first++;
             tally->run = walk->run;
-            tally->is_whole = sym_is_static(parts->is_whole) || lane_value(&is_whole, first) || lane_unknown(&is_whole, first);
+            tally->is_whole = sym_is_static(parts->is_whole) || lane_value(&is_whole, first) ||
+                              lane_unknown(&is_whole, first);
         }
         for (int warp = 0; warp < walk->warp_count; warp++)
             if (walk->may.warps[warp])
@@ -179,7 +180,8 @@ static void walk_sample(Algebra *alg, Survey *s, Walk *walk, int sample) {
         int64_t block[3];
         for (int i = 0; i < 3; i++)
             block[i] = min64(place < 2 ? place : grid[i] / 3 + 1, grid[i] - 1);
-        walk->budget = walk->values.work + (s->pass == PASS_ALIGNED ? SAMPLE_BUDGET : SAMPLE_BUDGET / 8);
+        walk->budget =
+            walk->values.work + (s->pass == PASS_ALIGNED ? SAMPLE_BUDGET : SAMPLE_BUDGET / 8);
         walk_block(walk, block);
     }
     end_pass(s);

@@ -32,7 +32,8 @@ static int64_t worst_ways(const BankUse *use, Swizzle swizzle, int64_t enough) {
         Request request = use->requests.items[i];
         FOR_EACH_LANE (lane, request.lanes) {
             int64_t offset = request.addresses[lane] - use->memory->address.constant;
-            request.addresses[lane] = offset ^ (int64_t)(((uint64_t)offset & mask) >> swizzle.shift);
+            request.addresses[lane] =
+                offset ^ (int64_t)(((uint64_t)offset & mask) >> swizzle.shift);
         }
         ways = max64(ways, request_cost(&request, request.lanes, SPACE_SHARED).ways.high);
     }
@@ -73,11 +74,16 @@ SwizzleAdvice advise_swizzle(Context *ctx, const BankUse *use) {
     int64_t ways = 0;
     Swizzle best = best_swizzle_for(use, &ways);
     if (!best.bits)
-        return (SwizzleAdvice){NULL, format(ctx, "no swizzle helps; pad '%s', or change who moves what", memory->name)};
-    const char *swizzle = format(ctx, "Sw<%d,%d,%d>", best.bits,
-                                 best.base + trailing_zeros(8) - trailing_zeros((uint64_t)memory->type->bits), best.shift);
-    const char *effect = ways == 1 ? "clears every conflict in it"
-                                   : format(ctx, "leaves %d-way conflicts, and no swizzle leaves fewer", (int)ways);
-    return (SwizzleAdvice){ways == 1 ? swizzle : NULL,
-                           format(ctx, "'%s o' before the layout of '%s' %s", swizzle, memory->name, effect)};
+        return (SwizzleAdvice){
+            NULL,
+            format(ctx, "no swizzle helps; pad '%s', or change who moves what", memory->name)};
+    const char *swizzle = format(
+        ctx, "Sw<%d,%d,%d>", best.bits,
+        best.base + trailing_zeros(8) - trailing_zeros((uint64_t)memory->type->bits), best.shift);
+    const char *effect =
+        ways == 1 ? "clears every conflict in it"
+                  : format(ctx, "leaves %d-way conflicts, and no swizzle leaves fewer", (int)ways);
+    return (SwizzleAdvice){
+        ways == 1 ? swizzle : NULL,
+        format(ctx, "'%s o' before the layout of '%s' %s", swizzle, memory->name, effect)};
 }

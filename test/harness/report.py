@@ -33,7 +33,9 @@ def report_of(source: str | Path, *flags: str) -> Any:
         return json.loads(call("cutec", path, "--check", "--report=json", *flags))["kernels"][0]
 
 
-def launch_flag(ptx: str, outcome: Outcome, values: Mapping[str, Any], offsets: Mapping[str, int]) -> str:
+def launch_flag(
+    ptx: str, outcome: Outcome, values: Mapping[str, Any], offsets: Mapping[str, int]
+) -> str:
     """The sizes, strides, integers and addresses that `values` and `offsets` come to."""
     record = " ".join(re.findall(r"^//!(.*)$", ptx, re.M))
     names = " ".join(re.findall(r"\(names ([^)]*)\)", record)).split()
@@ -86,7 +88,9 @@ def run_and_compare(
     `values` must hold every run-time stride. Gives the outcome and the report.
     """
     outcome = run_kernel(source, flags=flags, offsets=offsets, stats="lines", **values)
-    launch = launch_flag(compile_kernel(source, flags=("-g", *flags)), outcome, values, offsets or {})
+    launch = launch_flag(
+        compile_kernel(source, flags=("-g", *flags)), outcome, values, offsets or {}
+    )
     launch += f",max_clusters={max_clusters}" if max_clusters else ""
     report = report_of(source, launch, *FAULTS, *flags)
     assert_within(counts_by_line(outcome), bounds_by_line(report, "this_launch"))

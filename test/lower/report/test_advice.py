@@ -44,7 +44,12 @@ def test_instructions_are_in_the_ptx(example):
 @pytest.mark.parametrize(
     ("tensor", "statement", "width", "why"),
     [
-        ("f32[(8,32):(32,1)]", "copy(0, t, tv = ((16,8),2):((16,1),8));", 8, "a thread holds only 2 neighbours along mode 1"),
+        (
+            "f32[(8,32):(32,1)]",
+            "copy(0, t, tv = ((16,8),2):((16,1),8));",
+            8,
+            "a thread holds only 2 neighbours along mode 1",
+        ),
         ("f32[(64,6):(8,1)]", "copy(0, t);", 8, "6 elements along mode 1, not a multiple of 4"),
         ("f32[(32,32):(34,1)]", "copy(0, t);", 8, "leave vectors of 16 bytes misaligned"),
         ("f32[(32,32):(64,2)]", "copy(0, t);", 4, "no mode of the tile is known to be contiguous"),
