@@ -25,6 +25,18 @@ def test_variants(example, defines):
     assert outcome.stats["shared_bank_conflicts"] == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "element", "tolerance"),
+    [
+        ("attention_sm80", "bf16", 1.6e-2),
+        ("attention_sm90", "f16", 2e-3),
+        ("paged_attention", "bf16", 1.6e-2),
+    ],
+)
+def test_the_other_element_type(name, element, tolerance):
+    dataclasses.replace(EXAMPLES[name], tolerance=tolerance).check(defines={"T": element, "D": 64})
+
+
 @each_kernel
 def test_lengths(example):
     for queries, keys in [(0, 5), (5, 0), (1, 1), (128, 128), (257, 65), (3, 300)]:

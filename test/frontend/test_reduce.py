@@ -98,9 +98,9 @@ def test_relayout_of_each_width(element):
     }}"""
     rows, columns = np.indices((32, 64))
     expected = (rows * 3 + columns) % 7 // 3
-    np.testing.assert_array_equal(
-        run_kernel(source)["Y"], expected > 0 if element == "bool" else expected
-    )
+    outcome = run_kernel(source, stats=True)
+    np.testing.assert_array_equal(outcome["Y"], expected > 0 if element == "bool" else expected)
+    assert outcome.stats["shared_bank_conflicts"] == 0
 
 
 def test_groups_in_a_loop_share_no_scratch_memory_and_leave_the_authors_alone():

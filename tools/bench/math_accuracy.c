@@ -10,6 +10,7 @@
 #define EXACT exp
 #define APPROXIMATES 1
 #define LAST UINT32_MAX
+#define STRIDE 1
 #endif
 
 enum { BATCH = 1024 };
@@ -64,7 +65,7 @@ static double error_of(float result, double exact) {
 int main(void) {
     double worst = 0;
     float where = 0;
-    for (uint64_t first = 0; first <= LAST; first += BATCH) {
+    for (uint64_t first = 0; first <= LAST; first += (uint64_t)BATCH * STRIDE) {
         double exact[BATCH];
         double errors[BATCH];
         for (uint32_t i = 0; i < BATCH; i++)

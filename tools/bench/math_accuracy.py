@@ -27,7 +27,7 @@ def host_ir(function: str) -> str:
     return ir + "".join(f"declare float @approximate_{op}(float, i32)\n" for op in ("ex2", "rcp"))
 
 
-def worst_error(function: str) -> str:
+def worst_error(function: str, stride: int) -> str:
     ir = host_ir(function)
     clang = [machine.find_tool("clang") or "clang", *FLAGS]
     with tempfile.TemporaryDirectory() as scratch:
@@ -36,6 +36,7 @@ def worst_error(function: str) -> str:
         subprocess.run(assemble, input=ir, text=True, check=True)
         defines = [f"-DEXACT={function}", f"-DAPPROXIMATES={int('call float @approx' in ir)}"]
         defines += [f"-DLAST={'INT32_MAX' if function in SYMMETRIC else 'UINT32_MAX'}"]
+        defines += [f"-DSTRIDE={stride}"]
         driver = Path(__file__).with_suffix(".c")
         inlined = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(tested)]
         subprocess.run(
@@ -47,9 +48,12 @@ def worst_error(function: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("functions", nargs="*", default=FUNCTIONS)
+    parser.add_argument("--stride", type=int, default=1, help="try every n-th run of 1024 numbers")
     arguments = parser.parse_args()
+    if arguments.stride < 1:
+        parser.error("the stride must be positive")
     for function in arguments.functions:
-        print(f"{function}: {worst_error(function)}", flush=True)
+        print(f"{function}: {worst_error(function, arguments.stride)}", flush=True)
 
 
 if __name__ == "__main__":
