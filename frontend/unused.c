@@ -21,7 +21,8 @@ static int *bucket_of(Scopes *scopes, const Name *name) {
 }
 
 static Local *find_local(Scopes *scopes, const Name *name) {
-    for (int i = *bucket_of(scopes, name); i; i = scopes->locals.items[i - 1].earlier)
+    for (int i = *bucket_of(scopes, name); i && scopes->locals.items;
+         i = scopes->locals.items[i - 1].earlier)
         if (scopes->locals.items[i - 1].name->name == name)
             return &scopes->locals.items[i - 1];
     return NULL;

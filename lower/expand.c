@@ -162,6 +162,7 @@ void program_expand(Algebra *alg, const Program *program, Target *target) {
         kernel->body = expanded(&expander, kernel->body);
         check_whole_bytes(ctx, kernel->body);
         Location where = ctx->where;
+        drop_redundant_reads(ctx, kernel);
         join_accesses(&expander, &kernel->body);
         ctx->where = where;
         kernel_verify(ctx, kernel, false);

@@ -38,6 +38,9 @@ void note_choice(Expander *x, Choice choice);
 // interior.c
 void version_interiors(Builder *b);
 
+// redundant.c
+void drop_redundant_reads(Context *ctx, const Kernel *kernel);
+
 // join.c. Works on what is expanded already.
 void join_accesses(Expander *x, Region *region);
 

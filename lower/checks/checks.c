@@ -164,6 +164,7 @@ static void check_kernel(Algebra *alg, const Kernel *kernel, Warnings *warnings)
     Checker checker = {.warnings = warnings};
     Walk *walk = walk_new(warnings->ctx, kernel);
     walk->patience = PATIENCE;
+    walk->supposes_a_trip = true;
     launch_sample(alg, &walk->values, LAUNCH_ALIGNED);
     checker.races = races_new(warnings, walk);
     walk_with(walk, (Observer){check_collective, check_op, forget_accesses, &checker},

@@ -81,7 +81,7 @@ typedef struct {
 typedef LIST(Remark) Remarks;
 const char *row_title(Context *ctx, const Row *row);
 Remarks row_remarks(const Findings *findings, const Row *row);
-Remarks kernel_remarks(const Findings *findings, const KernelFindings *kernel);
+Remarks kernel_remarks(const Findings *findings, const KernelFindings *found);
 const char *access_name(AccessKind kind);
 const char *space_name_of(const Memory *memory);
 

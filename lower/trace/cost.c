@@ -17,7 +17,7 @@ int phase_lanes(int bytes) {
 
 static int64_t count_ways(const Request *request, uint32_t lanes, int64_t shift) {
     int slots = phase_lanes(request->sizes[__builtin_ctz(lanes)]);
-    int unit_bits = trailing_zeros((uint64_t)(PHASE_BYTES / slots));
+    int unit_bits = __builtin_ctz((unsigned)(PHASE_BYTES / slots));
     uint32_t users[BANKS] = {0};
     int64_t ways = 1;
     FOR_EACH_LANE (lane, lanes) {

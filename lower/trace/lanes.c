@@ -49,8 +49,8 @@ void cell_copy(Valuation *v, Cell *cell, Lanes lanes) {
     int count = cell_prepare(v, cell, 1, &lanes, false);
     for (int i = 0; i < count; i++) {
         cell->lanes.values[i] = lane_value(&lanes, i);
-        if (lanes.unknowns)
-            cell->lanes.unknowns[i] = lanes.unknowns[i];
+        if (cell->lanes.unknowns)
+            cell->lanes.unknowns[i] = lane_unknown(&lanes, i);
     }
 }
 
@@ -155,6 +155,8 @@ bool apply_atom(AtomKind kind, const int64_t operands[3], int64_t *result) {
     case ATOM_IS_ZERO: *result = a == 0; return true;
     case ATOM_SELECT: *result = a ? b : operands[2]; return true;
     case ATOM_SWIZZLE:
+        if (operands[2] < -63 || operands[2] > 63)
+            return false;
         *result = a ^ (int64_t)shift_down((uint64_t)(a & b), operands[2]);
         return true;
     default: return false;

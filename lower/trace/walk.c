@@ -184,12 +184,20 @@ static void walk_for(Walk *walk, const Op *loop) {
     Mask must = walk->must;
     int sources = walk->control_sources;
     if (bounds.begin.unknowns || bounds.end.unknowns || bounds.step.unknowns) {
+        if (walk->supposes_a_trip && !bounds.begin.unknowns && !bounds.begin.varies &&
+            !bounds.end.varies) {
+            Lanes first = bounds.begin;
+            first.sources |= FROM_GRID;
+            cell_copy(v, variable_cell(v, loop->variable), first);
+            walk_region(walk, loop->body, loop->part_of);
+            walk->may = may;
+        }
         cell_forget(v, variable_cell(v, loop->variable), bounds.step.varies ? NULL : &bounds.begin);
         walk_any_iteration(walk, loop);
     } else {
         walk_trips(walk, loop, &bounds);
     }
-    for (int i = 0; i < walk->warp_count; i++)
+    for (int i = 0; i < walk->warp_count && !bounds.end.unknowns; i++)
         for (const struct Exit *exit = walk->exits; exit; exit = exit->outer)
             may.warps[i] &= ~exit->certain.warps[i];
     walk->may = may;

@@ -30,8 +30,9 @@ typedef struct {
 struct Walk {
     Valuation values;
     Observer observer;
-    int64_t patience; // the work after which a loop skips to its last iteration
-    int64_t budget;   // the work after which the walk stops
+    int64_t patience;     // the work after which a loop skips to its last iteration
+    int64_t budget;       // the work after which the walk stops
+    bool supposes_a_trip; // of a loop whose length is unknown, but the same for all threads
     int warp_count;
 
     Mask may, must;      // the threads that may be here, and those that certainly are

@@ -126,3 +126,17 @@ def test_the_swizzle_clears_the_conflicts(source):
     total, (swizzle,) = conflicts("")
     assert total > 0
     assert conflicts(f"{swizzle} o") == (0, set())
+
+
+def test_repeated_and_unused_reads_are_not_counted():
+    source = """
+    kernel k(x: f32[(32,4):(64,0)], z: f32[(32,4):(1,32)], y: mut f32[(32,4):(4,1)])
+        grid(1) block(32)
+    {
+        let f = load(x, tv = (32,4):(1,32));
+        let g = load(z, like = f);
+        copy(f + values(g)(2), y);
+    }"""
+    outcome, found = report.run_and_compare(source)
+    np.testing.assert_array_equal(outcome["y"], outcome["x"] + outcome["z"][:, 2:3])
+    assert [row["each_run"]["instructions"] for row in found["rows"][:2]] == [[1, 1], [1, 1]]
