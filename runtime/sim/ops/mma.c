@@ -75,23 +75,29 @@ static unsigned element_of(bool transposed, unsigned lane, unsigned half) {
     return transposed ? minor * ROWS + major : major * ROWS + minor;
 }
 
-static void locate_rows(Warp *warp, unsigned operand, Purpose purpose, Place *rows) {
+// Returns how many matrices there are.
+static unsigned locate_rows(Warp *warp, unsigned operand, Purpose purpose, Place rows[][ROWS]) {
+    unsigned count = warp->in->vector;
     Traffic traffic;
     start_traffic(&traffic);
-    for (unsigned lane = 0; lane < ROWS * warp->in->vector; lane++) {
-        rows[lane] = locate_shared(warp, lane, warp->in->spaces[0], address_of(warp, operand, lane),
-                                   ROW_BYTES, ROW_BYTES, purpose);
-        add_traffic(&traffic, lane, &rows[lane], ROW_BYTES);
+    for (unsigned matrix = 0, lane = 0; matrix < count; matrix++) {
+        for (unsigned i = 0; i < ROWS; i++, lane++) {
+            rows[matrix][i] =
+                locate_shared(warp, lane, warp->in->spaces[0], address_of(warp, operand, lane),
+                              ROW_BYTES, ROW_BYTES, purpose);
+            add_traffic(&traffic, lane, &rows[matrix][i], ROW_BYTES);
+        }
     }
     count_traffic(warp, &traffic);
+    return count;
 }
 
 static void load_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
-    Place rows[WARP_SIZE] = {0};
-    locate_rows(warp, 1, FOR_READING, rows);
+    Place rows[WARP_SIZE / ROWS][ROWS];
+    unsigned count = locate_rows(warp, 1, FOR_READING, rows);
     bool transposed = has(in, MOD_TRANS);
-    for (unsigned matrix = 0; matrix < in->vector; matrix++) {
-        const Place *own = &rows[matrix * ROWS];
+    for (unsigned matrix = 0; matrix < count; matrix++) {
+        const Place *own = rows[matrix];
         uint16_t elements[ROWS * ROWS];
         bool defined = true;
         for (unsigned i = 0; i < ROWS; i++) {
@@ -114,10 +120,10 @@ static void load_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
 }
 
 static void store_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
-    Place rows[WARP_SIZE] = {0};
-    locate_rows(warp, 0, FOR_WRITING, rows);
-    for (unsigned matrix = 0; matrix < in->vector; matrix++) {
-        const Place *own = &rows[matrix * ROWS];
+    Place rows[WARP_SIZE / ROWS][ROWS];
+    unsigned count = locate_rows(warp, 0, FOR_WRITING, rows);
+    for (unsigned matrix = 0; matrix < count; matrix++) {
+        const Place *own = rows[matrix];
         uint16_t elements[ROWS * ROWS];
         FOR_LANES (lane, lanes) {
             for (unsigned half = 0; half < 2; half++) {
