@@ -174,7 +174,7 @@ const Spread *common_spread(Evaluator *ev, int count, const Value *operands) {
         // A constant fits any layout, so it gives way to another fragment of its size.
         Fragment fragment = as_fragment(ev, operands[i]);
         int64_t claim = 2 * tile_size(fragment.spread->shape) + (fragment.values->id != 0);
-        if (claim > most) {
+        if (!largest || claim > most) {
             most = claim;
             largest = fragment.spread;
         }

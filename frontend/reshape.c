@@ -9,7 +9,7 @@
 #include "frontend/tensor.h"
 
 static const char *const operations[] = {
-    "coalesce", "composition",    "flat_divide", "flatten", "group_modes",  "local_tile",
+    "coalesce", "composition",    "flat_divide", "flatten", "group",        "local_tile",
     "recast",   "logical_divide", "select",      "take",    "tiled_divide", "zipped_divide",
 };
 

@@ -63,6 +63,11 @@ def test_conv2d_filters(defines):
     CONV.check(defines=defines, N=3, H=14, W=9, C=16, K=5)
 
 
+def test_conv2d_moves_the_ideal_number_of_sectors():
+    stats = CONV.check(N=2, H=8, W=8, C=64, K=128, stats=True).stats
+    assert stats["global_sectors"] == stats["global_sectors_ideal"]
+
+
 def test_conv2d_of_one_pixel_and_of_no_image():
     CONV.check(N=1, H=1, W=1, C=8, K=1)
     CONV.check(N=0)

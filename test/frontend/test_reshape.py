@@ -37,6 +37,8 @@ VIEWS = {
     "x - reduce_max(x)(0, 0)": X - X.max(),
     "x + reduce_max(select(x, 1, 0)(_, _))(0)": X + X.max(),
     "coalesce(x)": X.ravel("F"),
+    "group(flat_divide(x, (64, 8)), 2, 4)": X.reshape(64, 4, 8).transpose(0, 2, 1),
+    "take(flatten(flat_divide(x, (64, 32))), 0, 2)": X,
     "i32(recast(x, u16))": X.view(np.uint16),
     "recast(recast(x, i64), i32)": X,
     "i32(recast(recast(u8(x & 255), u4), u16))": (X & 255).astype(np.uint8).view(np.uint16),
