@@ -65,7 +65,7 @@ static inline uint64_t low_bits(int count) {
 }
 // A negative amount shifts left.
 static inline uint64_t shift_down(uint64_t bits, int64_t amount) {
-    return amount >= 0 ? bits >> amount : bits << -amount;
+    return amount >= 0 ? bits >> amount : bits << (0 - (uint64_t)amount);
 }
 // The bits that Swizzle<bits, base, shift> reads.
 static inline uint64_t swizzle_mask(int bits, int base, int shift) {

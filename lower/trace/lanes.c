@@ -155,8 +155,6 @@ bool apply_atom(AtomKind kind, const int64_t operands[3], int64_t *result) {
     case ATOM_IS_ZERO: *result = a == 0; return true;
     case ATOM_SELECT: *result = a ? b : operands[2]; return true;
     case ATOM_SWIZZLE:
-        if (operands[2] < -63 || operands[2] > 63)
-            return false;
         *result = a ^ (int64_t)shift_down((uint64_t)(a & b), operands[2]);
         return true;
     default: return false;
