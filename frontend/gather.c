@@ -150,8 +150,10 @@ static Value in_gather_modes(Evaluator *ev, const Gather *gather, Value indices)
 
 const Spread *gather_spread(Evaluator *ev, const Tensor *tensor) {
     const Gather *gather = tensor->gather;
+    if (!gather)
+        return NULL;
     LIST(Value) fragments = {0};
-    for (int i = 0; gather && i < gather->indices.count; i++) {
+    for (int i = 0; i < gather->indices.count; i++) {
         Value value = gather->indices.items[i].value;
         const Spread *inner = value.kind == VALUE_TENSOR ? gather_spread(ev, value.tensor) : NULL;
         if (inner)

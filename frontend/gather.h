@@ -22,7 +22,7 @@ static inline const Sym *leaves_at(const Elements *elements, int value) {
 bool has_tile_of_indices(Value coordinate);
 const Tensor *gather_new(Evaluator *ev, const Tensor *source, Value coordinate);
 // The spread that a gather's fragments of indices impose, or NULL if it has none.
-const Spread *gather_spread(Evaluator *ev, const Tensor *gather);
+const Spread *gather_spread(Evaluator *ev, const Tensor *tensor);
 Elements locate_elements(Evaluator *ev, const Tensor *tile, const Spread *spread);
 Tree coordinate_at(Evaluator *ev, const Elements *elements, const Sym *leaves);
 
