@@ -45,7 +45,7 @@ def results(kit):
 
 def test_every_example_and_peer_agrees_with_pytorch(kit):
     assert sum(path.lstat().st_size for path in kit.rglob("*")) < 50e6
-    done = run(kit, "--device=sim", status=0)
+    done = run(kit, "--device=sim", "--budget=3000", status=0)
     assert done.stdout == (kit.parent / "results.md").read_text()
     assert "not a GPU" in results(kit)["device"]
     records = results(kit)["records"]

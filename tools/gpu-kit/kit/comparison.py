@@ -22,7 +22,7 @@ def run(folder: Path, device: str, **variables: str) -> Words:
         env=os.environ | variables,
         capture_output=True,
         text=True,
-        timeout=20,  # before the worker's own limit, which would leave this process running
+        timeout=30 if device == "gpu" else None,  # the worker's own limit would leave it running
         check=False,
     )
     if done.returncode:

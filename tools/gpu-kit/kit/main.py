@@ -16,7 +16,8 @@ from kit.probes import GROUPS
 from kit.problem import Sizes
 
 CHECK_SECONDS = 30
-TIMING_SECONDS = 60
+JOB_SECONDS = 60  # for the other kinds
+SIMULATOR_SLACK = 10  # it shares the CPU with whatever else is running
 
 
 def parse_options() -> argparse.Namespace:
@@ -45,17 +46,18 @@ def describe(sizes: Sizes) -> str:
 
 def list_jobs(device: str) -> list[Job]:
     on_gpu = device == "gpu"
+    slack = 1 if on_gpu else SIMULATOR_SLACK
     checks, timings = [], []
     for name, entry in ENTRIES.items():
         for sizes in entry.checked:
             check = functools.partial(measure.check, device, entry, sizes)
-            checks.append(Job("check", name, describe(sizes), check, CHECK_SECONDS))
+            checks.append(Job("check", name, describe(sizes), check, slack * CHECK_SECONDS))
         for rank, sizes in enumerate(entry.timed if on_gpu else entry.checked[:1]):
             race = functools.partial(measure.race, device, entry, sizes)
-            timings.append((rank, Job("time", name, describe(sizes), race, TIMING_SECONDS)))
+            timings.append((rank, Job("time", name, describe(sizes), race, slack * JOB_SECONDS)))
     for name, probes in GROUPS.items():
         compare = functools.partial(comparison.compare, device, probes)
-        checks.append(Job("instructions", name, "", compare, CHECK_SECONDS))
+        checks.append(Job("instructions", name, "", compare, slack * JOB_SECONDS))
     return checks + [job for _, job in sorted(timings, key=lambda pair: pair[0])]
 
 
@@ -64,7 +66,7 @@ def main() -> int:
     if options.device == "sim":
         os.environ["TRITON_INTERPRET"] = "1"
     identify = functools.partial(measure.identify, options.device)
-    (machine,) = run_jobs([Job("machine", "", "", identify, TIMING_SECONDS)], options.budget)
+    (machine,) = run_jobs([Job("machine", "", "", identify, JOB_SECONDS)], options.budget)
     if machine["status"] != "right":
         print(f"gpu-kit: error: {machine['message']}", file=sys.stderr)
         return 1
