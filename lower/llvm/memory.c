@@ -56,14 +56,18 @@ static LLVMTypeRef memory_type(const Emitter *e, const Access *access) {
 }
 
 static void load_plainly(Emitter *e, Access *access) {
+    // As bits: a float that PTX text uses would be loaded again as bits, on that text's line.
+    LLVMTypeRef type = memory_type(e, access);
     LLVMValueRef loaded =
-        LLVMBuildLoad2(e->ir, memory_type(e, access), emit_pointer(e, access->place), "");
+        LLVMBuildLoad2(e->ir, access->count == 1 ? int_type(e, access->bits) : type,
+                       emit_pointer(e, access->place), "");
     LLVMSetAlignment(loaded, alignment(e, access));
     if (access->place.memory->is_constant) {
         static const char kind[] = "invariant.load";
         LLVMSetMetadata(loaded, LLVMGetMDKindIDInContext(e->llvm, kind, sizeof kind - 1),
                         LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, NULL, 0)));
     }
+    loaded = LLVMBuildBitCast(e->ir, loaded, type, "");
     access->words[0] = access->bits < WORD_BITS ? resize(e, loaded, WORD_BITS, false) : loaded;
     for (int i = 0; i < access->count && access->count > 1; i++)
         access->words[i] = LLVMBuildExtractElement(e->ir, loaded, int_constant(e, 32, i), "");

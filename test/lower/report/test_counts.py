@@ -140,3 +140,20 @@ def test_repeated_and_unused_reads_are_not_counted():
     outcome, found = report.run_and_compare(source)
     np.testing.assert_array_equal(outcome["y"], outcome["x"] + outcome["z"][:, 2:3])
     assert [row["each_run"]["instructions"] for row in found["rows"][:2]] == [[1, 1], [1, 1]]
+
+
+def test_a_load_that_feeds_mma_keeps_its_line():
+    source = """
+    import sm80;
+    kernel k(a: f64[(8,4):(4,1)], b: f64[(8,4):(4,1)], c: mut f64[(8,8):(8,1)])
+        grid(1) block(32)
+    {
+        let mma = tiled_mma(sm80.mma_8x8x4(f64), (1,1,1));
+        var acc = accumulator(mma, (8,8));
+        let left = load(a, tv = tv_a(mma, (8,4)));
+        let right = load(b, tv = tv_b(mma, (8,4)));
+        gemm(mma, left, right, acc);
+        copy(acc, c);
+    }"""
+    outcome, _ = report.run_and_compare(source)
+    assert report.counts_by_line(outcome)[8, "global_sectors"] == 8
