@@ -2,6 +2,8 @@
 #include "algebra/analysis.h"
 #include "algebra/modes.h"
 
+#include <assert.h>
+
 static void check_length(Algebra *alg, Tree layout, const char *purpose, int64_t length) {
     if (length > MAX_LISTED)
         fail_limit(alg->ctx, "%s of %s would list %" PRId64 " values, more than the limit, %d",
@@ -114,6 +116,7 @@ static bool has_no_repeats(Algebra *alg, Tree layout) {
 // Two modes meet where both reach the least common multiple of their strides.
 static bool modes_collide(const Mode *a, const Mode *b) {
     const int64_t common = gcd64(a->stride.value.constant, b->stride.value.constant);
+    assert(common > 0); // a stride of 0 has already been found to repeat
     return b->stride.value.constant / common < a->extent.constant &&
            a->stride.value.constant / common < b->extent.constant;
 }

@@ -278,6 +278,6 @@ bool may_assign_argument(Evaluator *ev, const Expr *call, int position) {
         return callee.kind == VALUE_NONE;
     Signature signature = signature_of(ev->ctx, callee);
     int index = formal_index(&signature, call->arguments.items[position].name, position);
-    return index >= 0 && index < signature.formals.count &&
+    return signature.formals.items && index >= 0 && index < signature.formals.count &&
            signature.formals.items[index].is_mutable;
 }

@@ -15,9 +15,7 @@ INSTRUCTION = re.compile(
 @functools.lru_cache(maxsize=4)
 def instructions(ptx: str) -> list[re.Match[str]]:
     """Each match has the positions of the text, with the groups of INSTRUCTION."""
-    blanked = re.sub(
-        r"//.*|^[ \t]*\.(?:loc|file)\s.*", lambda m: " " * len(m[0]), ptx, flags=re.M
-    )
+    blanked = re.sub(r"//.*|^[ \t]*\.(?:loc|file)\s.*", lambda m: " " * len(m[0]), ptx, flags=re.M)
     return [m for m in INSTRUCTION.finditer(blanked) if not blanked.endswith("::", 0, m.start())]
 
 
