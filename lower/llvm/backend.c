@@ -10,7 +10,9 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 static const char triple[] = "nvptx64-nvidia-cuda";
-static const char pipeline[] = "function(sroa,early-cse,adce,simplifycfg)";
+
+// Strength reduction shortens a GEMM's loop, but takes time that is quadratic in a kernel's loops.
+enum { MOST_LOOPS_TO_REDUCE = 32 };
 
 // All that must be released, whether or not compiling succeeds.
 typedef struct {
@@ -37,7 +39,8 @@ static void initialize_llvm(void) {
         "cutec",
         "-nvptx-short-ptr",
         "-disable-lsr",
-        "-disable-nvptx-load-store-vectorizer", // lower/join.c has done this
+        "-disable-nvptx-load-store-vectorizer",          // lower/join.c has done this
+        "-opt-disable=Straight line strength reduction", // `optimize` runs it, where it is cheap
         // Nothing that we emit can be poison, and looking for it took a third of the time.
         "-enable-poison-reuse-guard=false",
     };
@@ -85,6 +88,8 @@ static void optimize(Job *job) {
     require(job, is_valid, job->message);
     LLVMDisposeMessage(job->message);
     job->message = NULL;
+    const char *pipeline = format(job->emitter.ctx, "function(sroa,early-cse,adce,simplifycfg%s)",
+                                  job->emitter.most_loops <= MOST_LOOPS_TO_REDUCE ? ",slsr" : "");
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(module, pipeline, job->machine, options);
     LLVMDisposePassBuilderOptions(options);
