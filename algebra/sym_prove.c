@@ -73,7 +73,7 @@ static int64_t bound_quotient(const Goal *goal, Sym x, Sym divisor) {
     const Congruence known = estimate(alg, x).congruence;
     const int64_t step = divisor.rest ? 1 : gcd64(known.modulus, divisor.constant);
     Sym limit;
-    if (least < 0 ||
+    if (least < 0 || step == 0 ||
         !try_combine(alg, 1, x, -1, sym_static(floor_mod(known.residue, step)), &limit))
         return INT64_MIN;
     if (!goal->wants_low) {
