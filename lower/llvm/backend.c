@@ -10,9 +10,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 static const char triple[] = "nvptx64-nvidia-cuda";
-
-// Strength reduction shortens a GEMM's loop, but takes time that is quadratic in a kernel's loops.
-enum { MOST_LOOPS_TO_REDUCE = 32 };
+static const char pipeline[] = "function(sroa,early-cse,adce,simplifycfg)";
 
 // All that must be released, whether or not compiling succeeds.
 typedef struct {
@@ -39,8 +37,7 @@ static void initialize_llvm(void) {
         "cutec",
         "-nvptx-short-ptr",
         "-disable-lsr",
-        "-disable-nvptx-load-store-vectorizer",          // lower/join.c has done this
-        "-opt-disable=Straight line strength reduction", // `optimize` runs it, where it is cheap
+        "-disable-nvptx-load-store-vectorizer", // lower/join.c has done this
         // Nothing that we emit can be poison, and looking for it took a third of the time.
         "-enable-poison-reuse-guard=false",
     };
@@ -82,14 +79,23 @@ static void create_module(Job *job) {
     LLVMDisposeTargetData(layout);
 }
 
+// Strength reduction shortens a GEMM's loop, but its time is quadratic in a kernel's blocks. LLVM's
+// flags belong to the process, so once it is off it stays off; and they are read by the first pass.
+static void bound_strength_reduction(LLVMModuleRef module) {
+    enum { MOST_BLOCKS = 500 };
+    for (LLVMValueRef each = LLVMGetFirstFunction(module); each; each = LLVMGetNextFunction(each))
+        if (LLVMCountBasicBlocks(each) > MOST_BLOCKS) {
+            LLVMParseCommandLineOptions(2, (const char *[]){"cutec", "-opt-disable=slsr"}, NULL);
+            return;
+        }
+}
+
 static void optimize(Job *job) {
     LLVMModuleRef module = job->emitter.module;
     bool is_valid = !LLVMVerifyModule(module, LLVMReturnStatusAction, &job->message);
     require(job, is_valid, job->message);
     LLVMDisposeMessage(job->message);
     job->message = NULL;
-    const char *pipeline = format(job->emitter.ctx, "function(sroa,early-cse,adce,simplifycfg%s)",
-                                  job->emitter.most_loops <= MOST_LOOPS_TO_REDUCE ? ",slsr" : "");
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(module, pipeline, job->machine, options);
     LLVMDisposePassBuilderOptions(options);
@@ -104,6 +110,7 @@ static void compile(void *argument) {
     create_module(job);
     emit_module(e, job->program);
     e->ctx->where = (Location){0};
+    bound_strength_reduction(e->module);
     optimize(job);
     if (job->options.stops_at_llvm) {
         job->message = LLVMPrintModuleToString(e->module);

@@ -24,8 +24,6 @@ static Scope *open_scope(Emitter *e, Scope scope) {
     scope.outer = e->scope;
     scope.depth = e->scope->depth + 1;
     scope.is_open = true;
-    if (scope.loop && ++e->loop_count > e->most_loops)
-        e->most_loops = e->loop_count;
     e->scope = CLONE(e->ctx, Scope, &scope);
     return e->scope;
 }

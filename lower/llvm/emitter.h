@@ -62,10 +62,8 @@ typedef struct {
     LLVMModuleRef module;
     LLVMBuilderRef ir;
     LLVMDIBuilderRef lines; // NULL without line information
-    int most_loops;         // in any one kernel
 
     const Kernel *kernel;
-    int loop_count;
     LLVMValueRef function;
     LLVMBasicBlockRef entry;
     LIST(SourceScope) source_scopes;

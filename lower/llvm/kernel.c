@@ -193,7 +193,6 @@ static void emit_kernel(Emitter *e, const Kernel *kernel) {
     int fact_count = kernel_assume_facts(e->alg, kernel);
     Scope outermost = {.is_open = true};
     e->kernel = kernel;
-    e->loop_count = 0;
     e->scope = &outermost;
     e->source_scopes.count = e->polynomials.count = e->atoms.count = 0;
     e->regs = NEW_ARRAY(e->ctx, const Element *, kernel->reg_count + 1);
