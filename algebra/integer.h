@@ -2,6 +2,7 @@
 #ifndef CUTE_ALGEBRA_INTEGER_H
 #define CUTE_ALGEBRA_INTEGER_H
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -29,6 +30,7 @@ static inline int64_t floor_div(int64_t a, int64_t divisor) {
     return a / divisor - (a % divisor < 0);
 }
 static inline int64_t floor_mod(int64_t a, int64_t divisor) {
+    assert(divisor != 0);
     return a % divisor + (a % divisor < 0 ? divisor : 0);
 }
 static inline int64_t ceiling_div(int64_t a, int64_t divisor) {
