@@ -80,12 +80,6 @@ static void put_first(Mapping *d, int mode, int position) {
     d->dimensions.items[position] = moved;
 }
 
-static bool is_unknown_at_launch(const Atom *variable, void *unused) {
-    (void)unused;
-    const Origin *origin = variable->owner;
-    return !origin || !origin->in_record;
-}
-
 static bool becomes_extent(Mapping *d, Sym margin) {
     Algebra *alg = d->ev->alg;
     for (int i = 0; i < d->dimensions.count; i++) {

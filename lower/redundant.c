@@ -89,15 +89,12 @@ static bool *slot_of(Uses *uses, Place place, int index) {
 }
 
 static void follow_pick(Uses *uses, const Op *op) {
-    int input = 0;
-    int first = 0; // of that input, among them all
+    PickCursor cursor = {0};
     for (int i = 0; i < op->result->count; i++) {
-        if (op->picks[i] < first)
-            input = first = 0;
-        while (op->picks[i] >= first + op->inputs.items[input]->count)
-            first += op->inputs.items[input++]->count;
+        int position = 0;
+        const Reg *source = pick_source(op, i, &cursor, &position);
         if (is_used(uses, op->result, i))
-            use(uses, op->inputs.items[input], op->picks[i] - first);
+            use(uses, source, position);
     }
 }
 

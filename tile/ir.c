@@ -19,6 +19,12 @@ Memory *memory_new(Builder *b, Memory memory) {
     return made;
 }
 
+bool is_unknown_at_launch(const Atom *variable, void *unused) {
+    (void)unused;
+    const Origin *origin = variable->owner;
+    return !origin || !origin->in_record;
+}
+
 Place place_in(Memory *memory, int64_t offset) {
     return (Place){memory, memory->type, sym_static(offset)};
 }
@@ -74,6 +80,16 @@ const Reg *build_pick(Builder *b, Regs inputs, int count, const int *picks) {
     Op op = {OP_PICK, .result = reg_new(b, inputs.items[0]->type, count), .inputs = inputs,
              .picks = duplicate(b->ctx, picks, (size_t)count, sizeof *picks)};
     return build(b, op)->result;
+}
+
+const Reg *pick_source(const Op *pick, int index, PickCursor *cursor, int *position) {
+    int wanted = pick->picks[index];
+    if (wanted < cursor->first)
+        *cursor = (PickCursor){0};
+    while (wanted >= cursor->first + pick->inputs.items[cursor->input]->count)
+        cursor->first += pick->inputs.items[cursor->input++]->count;
+    *position = wanted - cursor->first;
+    return pick->inputs.items[cursor->input];
 }
 
 const Reg *build_pick_from(Builder *b, const Reg *input, int count, const int *picks) {

@@ -287,12 +287,21 @@ struct Op {
     };
 };
 
+// One of a pick's inputs, and where its values start among them all. Start with a zeroed one.
+typedef struct {
+    int input, first;
+} PickCursor;
+// Gives the input that value `index` of a pick comes from, and its `position` there.
+const Reg *pick_source(const Op *pick, int index, PickCursor *cursor, int *position);
+
 // The owner of a variable that no operation defines.
 typedef struct {
     const char *in_record;        // how the launch record spells it, if the launcher knows it
     const char *special_register; // or the register that holds it
     bool is_warp;
 } Origin;
+// A test for sym_any_variable.
+bool is_unknown_at_launch(const Atom *variable, void *unused);
 
 typedef struct {
     const char *name;

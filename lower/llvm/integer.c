@@ -208,12 +208,6 @@ static LLVMValueRef emit_term(Emitter *e, Term term, int bits) {
                           emit_integer(e, others, bits), "");
 }
 
-static bool is_per_thread(const Atom *variable, void *unused) {
-    (void)unused;
-    const Origin *origin = variable->owner;
-    return !origin || !origin->in_record;
-}
-
 // Of terms in one scope, the one to add last. The addresses of one tile differ mostly by multiples
 // of a stride, so with such a term last they share the sum of the others.
 static Sym last_term(Emitter *e, const Polynomial *sum) {
@@ -223,7 +217,7 @@ static Sym last_term(Emitter *e, const Polynomial *sum) {
         int64_t size =
             sum->terms[i].coefficient == INT64_MIN ? 0 : llabs(sum->terms[i].coefficient);
         if (size > largest &&
-            !sym_any_variable(sym_from_term(e->alg, sum->terms[i]), is_per_thread, NULL)) {
+            !sym_any_variable(sym_from_term(e->alg, sum->terms[i]), is_unknown_at_launch, NULL)) {
             largest = size;
             last = i;
         }

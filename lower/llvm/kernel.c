@@ -5,7 +5,7 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
-enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3, SHARED_ALIGNMENT = 1024 };
+enum { SHARED_ALIGNMENT = 1024 };
 enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
 
 // Any fuller kind marks the PTX as a debug build, and ptxas then stops optimising.

@@ -2,7 +2,7 @@
 // as inline PTX, which spares LLVM a block for each.
 #include "lower/llvm/emitter.h"
 
-enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3, LARGEST_DISPLACEMENT = (1 << 23) - 1 };
+enum { LARGEST_DISPLACEMENT = (1 << 23) - 1 };
 
 // An access as PTX sees it: from 1 to 4 registers, each moving `bits`.
 typedef struct {

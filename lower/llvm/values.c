@@ -126,14 +126,11 @@ void define_reg_from_words(Emitter *e, const Reg *reg, const LLVMValueRef *words
 
 void emit_pick(Emitter *e, const Op *op) {
     Element *elements = NEW_ARRAY(e->ctx, Element, op->result->count);
-    int input = 0;
-    int first = 0; // of that input, among them all
+    PickCursor cursor = {0};
     for (int i = 0; i < op->result->count; i++) {
-        if (op->picks[i] < first)
-            input = first = 0;
-        while (op->picks[i] >= first + op->inputs.items[input]->count)
-            first += op->inputs.items[input++]->count;
-        elements[i] = reg_element(e, op->inputs.items[input], op->picks[i] - first);
+        int position = 0;
+        const Reg *source = pick_source(op, i, &cursor, &position);
+        elements[i] = reg_element(e, source, position);
     }
     e->regs[op->result->id] = elements;
 }
